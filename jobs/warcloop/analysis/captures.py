@@ -4,8 +4,9 @@ Crawlers write a response's metadata record straight after it, with at most the 
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from warcloop import urls
 from warcloop.archive.capture import Capture, describe
@@ -16,8 +17,11 @@ from warcloop.archive.visit import Visit
 from warcloop.links import wat
 from warcloop.policy.page import Page
 
+T = TypeVar("T")
+
 MAIN_TYPES = frozenset({"response", "revisit", "resource"})
 MAX_METADATA = 16 << 20
+_BATCH, _BATCH_BYTES = 64, 1 << 20
 _FIELDS = "application/warc-fields"
 _HOP_PATH = re.compile(r"(?:\d{1,6}\+)?[A-Z]{0,500}")
 
@@ -29,9 +33,37 @@ class Found(NamedTuple):
     hops: str = ""
     via: str = ""
 
+    @property
+    def weight(self) -> int:
+        """Roughly the bytes that it holds."""
+        listing = self.page.listing if self.page else None
+        return (
+            self.record.size + len(bytes(self.record.header)) + (len(listing[1]) if listing else 0)
+        )
+
 
 def read_captures(records: Iterable[Record]) -> Iterator[Found | str]:
     """A bare URL is one that some record names but none beside it captures."""
+    found = _pair(_ahead(records, lambda record: record.size + len(bytes(record.header))))
+    return _ahead(found, lambda item: len(item) if isinstance(item, str) else item.weight)
+
+
+def _ahead(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[T]:
+    """Takes a batch at a time: a stage that runs in a loop keeps its code in the CPU's cache."""
+    batch: deque[T] = deque()
+    weight = 0
+    for item in items:
+        batch.append(item)
+        weight += weigh(item)
+        if weight > _BATCH_BYTES or len(batch) == _BATCH:
+            weight = 0
+            while batch:
+                yield batch.popleft()  # Else the batch would keep each body that is decoded.
+    while batch:
+        yield batch.popleft()
+
+
+def _pair(records: Iterable[Record]) -> Iterator[Found | str]:
     main: Record | None = None
     named: str | None = None  # The target of a record that is still waiting for its capture.
     captured: str | None = None

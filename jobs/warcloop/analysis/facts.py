@@ -45,8 +45,8 @@ def age(shot: Shot) -> tuple[float, str, int, str]:
     return shot.date, shot.warc, shot.offset, shot.record_id or ""
 
 
-def newest(*shots: Shot | None) -> Shot | None:
-    return max(filter(None, shots), key=age, default=None)
+def newest(one: Shot | None, other: Shot | None) -> Shot | None:
+    return max(one, other, key=age) if one and other else one or other
 
 
 class History(Struct, omit_defaults=True, gc=False):
@@ -63,7 +63,7 @@ class History(Struct, omit_defaults=True, gc=False):
 
     @property
     def capture(self) -> Shot | None:
-        return newest(self.response, self.revisit) or self.listed
+        return newest(self.response, self.revisit) if self.revisit else self.response or self.listed
 
     def merge(self, other: "History") -> None:
         self.attempts += other.attempts

@@ -1,6 +1,7 @@
 """One host's rows as they stream through a reducer, and the seed list drawn from them."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from warcloop import times, urls
@@ -8,6 +9,7 @@ from warcloop.analysis import routes
 from warcloop.analysis.facts import History, ServerFacts, UrlFacts
 from warcloop.analysis.highlights import Highlights
 from warcloop.analysis.judge import Admission, Judge, RobotsView, Ruling, seed_for, status_of
+from warcloop.analysis.routes import Route
 from warcloop.analysis.tables import BROKEN, MISSING, OWED, PAID, UNSETTLED, Host, Server, UrlRow
 from warcloop.fetchlist import MAX_WAIT, HostPlan, Seed
 from warcloop.settings.sites import SiteSettings
@@ -116,22 +118,27 @@ class HostRun:
             self._note_denial(line)
         return line
 
-    def add(self, key: str, text: str) -> str:
-        """A URL that is seen once and for the first time, as most are."""
-        inlinks, unvisited, route = text.partition("\t\t")
-        if not unvisited or "\t" in route or (route[0] == routes.SEED and route[1:4] != "000"):
-            facts = UrlFacts.decode(text)
-            return self.settle(key, facts, facts.inlinks)
-        url = key[self._skip :]
-        if self._judge.has_sites or not url.startswith(self._root):
-            self._enter(url)
-        admission = self._judge.admit_one(url, routes.decode(route))
-        ruling = self._judge.rule_unvisited(url, admission, self._robots)
-        self._server.inlinks += int(inlinks)
-        flags = MISSING if route[0] == routes.EMBED and _is_embed(route) else ""
-        if ruling.state == "failed" and inlinks != "0":
-            flags += BROKEN
-        return self._record(key, url, ruling, flags, "0", text, None)
+    def add(self, lines: list[str]) -> str:
+        """The rows of URLs that are new, with one observation each. Empties the list."""
+        judge, skip, rows = self._judge, self._skip, []
+        admit, rule, has_sites = judge.admit_one, judge.rule_unvisited, judge.has_sites
+        for line in lines:
+            key, _, text = line[:-1].partition("\t")
+            if (sighting := _sighting(text)) is None:
+                facts = UrlFacts.decode(text)
+                rows.append(self.settle(key, facts, facts.inlinks))
+                continue
+            inlinks, route, flags = sighting
+            url = key[skip:]
+            if has_sites or not url.startswith(self._root):
+                self._enter(url)
+            ruling = rule(url, admit(url, route), self._robots)
+            self._server.inlinks += inlinks
+            if inlinks and ruling.state == "failed":
+                flags += BROKEN
+            rows.append(self._record(key, url, ruling, flags, "0", text, None))
+        lines.clear()
+        return "".join(rows)
 
     def settle(self, key: str, facts: UrlFacts, new_inlinks: int = 0) -> str:
         url = key[self._skip :]
@@ -265,6 +272,16 @@ def _flags(ruling: Ruling, facts: UrlFacts) -> str:
     if (is_error or ruling.state != "fetched") and any(map(_is_embed, facts.routes)):
         flags += MISSING
     return flags
+
+
+@lru_cache(maxsize=1 << 14)
+def _sighting(facts: str) -> tuple[int, Route, str] | None:
+    """Inlinks, route and flags, where a URL's facts hold one route and no more."""
+    inlinks, unvisited, route = facts.partition("\t\t")
+    # A seed's redirect may widen the scope.
+    if not unvisited or "\t" in route or (route[0] == routes.SEED and route[1:4] != "000"):
+        return None
+    return int(inlinks), routes.decode(route), MISSING if _is_embed(route) else ""
 
 
 def _is_embed(route: str) -> bool:

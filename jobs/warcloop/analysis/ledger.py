@@ -1,14 +1,15 @@
 """A mapper's observations, merged in memory before they are shuffled."""
 
 from bisect import insort
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec import json
 
 from warcloop import urls
 from warcloop.analysis import routes, shuffle
-from warcloop.analysis.facts import History, ServerFacts
+from warcloop.analysis.facts import History, ServerFacts, UrlFacts
 
 # In rough bytes. Past this the ledger is written out and begun again.
 CAPACITY = 48 << 20
@@ -22,10 +23,8 @@ class Ledger:
         self._clear()
 
     def _clear(self) -> None:
-        self._inlinks: Counter[str] = Counter()
-        # Most URLs are seen once, so a first route gets no list of its own.
-        self._first: dict[str, str] = {}
-        self._others: dict[str, dict[str, list[str]]] = {}  # By kind, then by URL.
+        # By kind of route, then by URL. Most are seen once, and share their page's facts as text.
+        self._reached: dict[str, dict[str, UrlFacts | str]] = defaultdict(dict)
         self._histories: dict[str, History] = {}
         self._servers: dict[str, ServerFacts] = {}
         self._weight = 0
@@ -49,45 +48,48 @@ class Ledger:
             known.merge(history)
         self._weight += _HISTORY_COST + _LINK_COST * len(history.held)
 
-    def add_inlinks(self, targets: Collection[str]) -> None:
-        self._inlinks.update(targets)
-
-    def add_route(self, route: str, targets: Collection[str]) -> None:
-        first, kept = self._first, routes.KEPT
-        others = self._others.setdefault(route[0], {})
-        weight = len(route)
+    def add_route(self, route: str, targets: Iterable[str], inlinks: int = 0) -> None:
+        """Each of the targets, which must differ, gains the route and that many inlinks."""
+        reached, kept = self._reached[route[0]], routes.KEPT
+        text, weight = f"{inlinks}\t\t{route}", len(route)
         for url in targets:
-            if url not in first:
-                first[url] = route
+            known = reached.setdefault(url, text)
+            if known is text:
                 weight += _LINK_COST + len(url)
-            elif (known := others.get(url)) is None:
-                others[url] = [route]
+                continue
+            if isinstance(known, str):
+                known = reached[url] = UrlFacts.decode(known)
                 weight += _LINK_COST
-            elif (route < known[-1] or len(known) < kept) and route not in known:
-                insort(known, route)
-                del known[kept:]
+            known.inlinks += inlinks
+            best = known.routes
+            if (route < best[-1] or len(best) < kept) and route not in best:
+                insort(best, route)
+                del best[kept:]
         self._weight += weight
 
     def drain(self) -> Iterator[str]:
         """Every observation as a shuffle line. The ledger is empty afterwards."""
-        inlinks, found, histories = self._inlinks, self._first, self._histories
-        for others in self._others.values():
-            for url, more in others.items():
-                found[url] = "\t".join(routes.best([*found[url].split("\t"), *more]))
         for origin, server in self._servers.items():
             server.trim()
             yield f"{self._prefix(origin)}\t{json.encode((origin, server)).decode()}\n"
-        for url, history in histories.items():
-            tail = f"\t{found.pop(url)}" if url in found else ""
-            text = json.encode(history).decode()
-            yield f"{self._prefix(url)} {url}\t{inlinks.get(url, 0)}\t{text}{tail}\n"
         prefixes: dict[str, str] = {}
-        for url, tail in found.items():
+        for url, known in chain(self._visited(), *map(dict.items, self._reached.values())):
             origin = url[: url.index("/", 8)]
-            if origin not in prefixes:
-                prefixes[origin] = self._prefix(origin)
-            yield f"{prefixes[origin]} {url}\t{inlinks.get(url, 0)}\t\t{tail}\n"
+            prefix = prefixes.get(origin) or prefixes.setdefault(origin, self._prefix(origin))
+            yield f"{prefix} {url}\t{known if isinstance(known, str) else known.encode()}\n"
         self._clear()
+
+    def _visited(self) -> Iterator[tuple[str, UrlFacts]]:
+        """Each takes its routes along, which spares the reducer a merge."""
+        for url, history in self._histories.items():
+            facts = UrlFacts(0, history, [])
+            for reached in self._reached.values():
+                if known := reached.pop(url, None):
+                    more = UrlFacts.decode(known) if isinstance(known, str) else known
+                    facts.inlinks += more.inlinks
+                    facts.routes += more.routes
+            facts.routes.sort()
+            yield url, facts
 
     def _prefix(self, url: str) -> str:
         host = urls.host(url)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import groupby, islice
+from itertools import filterfalse, groupby, islice
 from typing import Any
 
 from msgspec import json, structs
@@ -32,7 +32,7 @@ from warcloop.archive.capture import Capture
 from warcloop.archive.reader import Damage, Record
 from warcloop.fetchlist import Seed
 from warcloop.links import builtin
-from warcloop.policy import chain, hops, robots
+from warcloop.policy import chain, robots
 from warcloop.policy.page import Page
 from warcloop.policy.processor import Processor
 from warcloop.progress import Progress
@@ -202,25 +202,24 @@ class Observer:
                 self._robots_trail = (target, first, redirects + 1)
 
     def _find_links(self, page: Page, history: History) -> None:
-        kinds = self._reach.kinds
-        kinds.clear()
+        self._reach.passages.clear()
         for each in self._chains:
             each.process(page)
-        add_counts(self._totals.limits, page.limits)
-        linked: dict[str, str] = {}
-        for hop, (kind, why) in kinds.items():
+        if page.limits:
+            add_counts(self._totals.limits, page.limits)
+        counted: dict[str, str] = {}  # A page is one inlink, in however many ways it links.
+        for hop, (kind, path, barred, held) in self._reach.passages.items():
             targets = page.links[hop]
             targets.pop(page.url, None)
-            linked = linked | targets if linked else targets
-            path = hops.extend(page.hops, hop)
-            best = routes.SEED if hop == "R" else routes.EMBED
-            hold = best < kind < routes.BARRED and hops.may_transclude(path)
+            again = counted.keys() & targets.keys()
+            counted = counted | targets if counted else targets
             for source, some in _by_source(targets):
-                route = routes.encode(kind, path, page.url, why or source)
-                self._ledger.add_route(route, some)
-                if hold:
+                route = routes.encode(kind, path, page.url, barred or source)
+                if held:
                     history.held |= {f"{url} {route[1:]}": kind for url in some}
-        self._ledger.add_inlinks(linked.keys())
+                if again:
+                    self._ledger.add_route(route, again.intersection(some))
+                self._ledger.add_route(route, filterfalse(again.__contains__, some), inlinks=1)
 
     def _join(self, parts: list[Segment]) -> None:
         """The first segment was counted where it was read; only its links waited."""

@@ -23,6 +23,9 @@ from warcloop.errors import WarcloopError
 from warcloop.policy.scope import Scope
 
 _END = "\x7f"  # Sorts after every key.
+_BATCH = 256
+# mrjob drops the sorting of values, with only a log line, when its `sort` fails.
+_UNSORTED = "a reducer's input is not sorted: the runner must sort by value too"
 _decode_server = json.Decoder(tuple[str, ServerFacts]).decode
 _encoder = json.Encoder()
 
@@ -49,7 +52,8 @@ class Partition:
             self._writer("urls"), self._writer("hosts")
             stored, done = next(self._old_hosts, _END), ""
             while (name := min(_host_of(self._new), _host_of(stored))) != _END:
-                _check_order(done, name)
+                if name <= done:
+                    raise WarcloopError(_UNSORTED)
                 row = Host()
                 if _host_of(stored) == name:
                     row = tables.decode_host(stored[len(name) + 1 :])
@@ -95,7 +99,7 @@ class Partition:
             counts["dotted_hosts"] = 1
         add_counts(part.counts, counts)
         if seeds:
-            unpaid = sum(not seed.paid for seed in seeds)
+            unpaid = [seed.paid for seed in seeds].count(False)
             add_counts(part.counts, {"listed_hosts": 1, "unpaid_seeds": unpaid})
             self._writer("seeds").write(_encoder.encode_lines([plan, *seeds]).decode())
             part.checksum ^= crc32(" ".join([seed.url for seed in seeds]).encode())
@@ -109,28 +113,35 @@ class Partition:
 
     def _merge_urls(self, prefix: str, run: HostRun) -> None:
         write, fresh, stored = self._writer("urls").write, self._fresh, self._old_urls
-        new, old, last = self._new, self._old, ""
+        new, old = self._new, self._old
+        lone: list[str] = []  # Lines that each have a URL to themselves, as most do.
         while new.startswith(prefix):
-            key, text = new[:-1].split("\t", 1)
-            if key <= last:
-                _check_order(last, key)
-            mark, last = key + "\t", key
-            while old < mark:
+            line, new = new, next(fresh, _END)
+            key = line[: line.index("\t")]
+            beyond = key + "\n"  # It sorts after each of the key's lines, and before any other's.
+            if new > beyond < old:
+                lone.append(line)
+                if len(lone) == _BATCH:
+                    write(run.add(lone))
+                continue
+            if lone:
+                write(run.add(lone))
+            while old < key:
                 write(run.keep(old))
                 old = next(stored, _END)
-            new = next(fresh, _END)
-            if not new.startswith(mark) and not old.startswith(mark):
-                write(run.add(key, text))
-                continue
-            facts = UrlFacts.decode(text)
-            while new.startswith(mark):
-                facts.merge(UrlFacts.decode(new[len(mark) : -1]))
+            facts = UrlFacts.decode(line[len(beyond) : -1])
+            while new < beyond:
+                if new < key:
+                    raise WarcloopError(_UNSORTED)
+                facts.merge(UrlFacts.decode(new[len(beyond) : -1]))
                 new = next(fresh, _END)
             new_inlinks = facts.inlinks
-            if old.startswith(mark):
+            if old < beyond:
                 facts.merge(UrlRow.parse(old).decode())
                 old = next(stored, _END)
             write(run.settle(key, facts, new_inlinks))
+        if lone:
+            write(run.add(lone))
         while old.startswith(prefix):
             write(run.keep(old))
             old = next(stored, _END)
@@ -174,9 +185,3 @@ class Partition:
 
 def _host_of(line: str) -> str:
     return line.partition("\t")[0].partition(" ")[0]
-
-
-def _check_order(earlier: str, later: str) -> None:
-    # mrjob drops the sorting of values, with only a log line, when its `sort` fails.
-    if later <= earlier:
-        raise WarcloopError("a reducer's input is not sorted: the runner must sort by value too")

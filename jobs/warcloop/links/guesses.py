@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 
 from warcloop.links import document, media
 from warcloop.links.document import unescape
-from warcloop.links.markup import MAX_VALUE, Tokenizer
+from warcloop.links.markup import MAX_VALUE, Tokenizer, Tokens
 from warcloop.policy.page import Page
 from warcloop.policy.processor import Processor
 
@@ -79,8 +78,8 @@ def _tokenizer() -> Tokenizer:
 
 
 def _actions(markup: bytes) -> Iterator[str]:
-    for _, _, tag, _, _ in chain.from_iterable(_tokenizer().scan(markup)):
-        if tag:
+    for tokens in _tokenizer().scan(markup):
+        for tag in tokens.tags:
             name, attributes, _ = _tokenizer().element(tag)
             by_get = attributes.get("method", "").lower() not in ("post", "dialog")
             if name == "form" and by_get and attributes.get("action"):
@@ -88,15 +87,19 @@ def _actions(markup: bytes) -> Iterator[str]:
 
 
 def _in_page(markup: bytes) -> Iterator[str]:
-    for href, _, tag, script, _ in chain.from_iterable(_tokenizer().scan(markup)):
-        yield from _in_script(script)
-        if tag:
-            attributes = _tokenizer().element(tag).attributes
-        else:
-            attributes = {"href": unescape(href[:MAX_VALUE].decode(errors="replace"))}
-        for key, value in attributes.items():
+    for tokens in _tokenizer().scan(markup):
+        for script in tokens.texts:
+            yield from _in_script(script)
+        for key, value in _attributes(tokens):
             if key in _HANDLERS or value.lstrip().lower().startswith("javascript:"):
                 yield from _in_script(value.encode())
+
+
+def _attributes(tokens: Tokens) -> Iterator[tuple[str, str]]:
+    for href in tokens.hrefs:
+        yield "href", unescape(href[:MAX_VALUE].decode(errors="replace"))
+    for tag in tokens.tags:
+        yield from _tokenizer().element(tag).attributes.items()
 
 
 def _in_script(script: bytes) -> Iterator[str]:

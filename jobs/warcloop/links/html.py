@@ -51,10 +51,9 @@ class Reader:
         if self._depth > MAX_NESTING:
             self._page.limits["nested_documents"] = 1
             return
-        for tokens in _tokenizer().scan(self._source.data):
+        for hrefs, srcs, tags, styles, conditionals in _tokenizer().scan(self._source.data):
             if self._page.full:
                 return
-            hrefs, srcs, tags, styles, conditionals = map(_distinct, zip(*tokens, strict=True))
             found = self._read_tags(tags)  # First, for one may be the base.
             if hrefs:
                 self._add("L", "a/@href", self._texts(hrefs))
@@ -68,16 +67,12 @@ class Reader:
                 self._read_inner(self._source._replace(data=markup))
 
     def _texts(self, values: Collection[bytes]) -> list[str]:
-        if max(map(len, values)) > MAX_VALUE:
+        if len(self._source.data) > MAX_VALUE:
             if any(len(value) > MAX_VALUE and not value.startswith(b"data:") for value in values):
                 self._page.limits["attribute_size"] = 1
             values = [value for value in values if len(value) <= MAX_VALUE]
-        # One decoding for them all. A URL's line breaks mean nothing, so one can part them.
-        text = b"\n".join(values).decode("utf-8", "replace")
-        if text.count("\n") != len(values) - 1:
-            text = "\n".join(v.replace(b"\n", b"\t").decode("utf-8", "replace") for v in values)
-        texts = text.split("\n") if values else []
-        return list(map(unescape, texts)) if "&" in text else texts
+        # One decoding for them all. No token holds a NUL, and no character reference gives one.
+        return unescape(b"\0".join(values).decode("utf-8", "replace")).split("\0") if values else []
 
     def _read_tags(self, tags: Iterable[bytes]) -> dict[tuple[str, str], list[str]]:
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -108,10 +103,6 @@ class Reader:
         if self._source.query_encoding != "utf-8":
             references = map(self._source.as_sent, references)
         self._page.add_links(references, hop, found_by, self.base)
-
-
-def _distinct(values: Iterable[bytes]) -> Collection[bytes]:
-    return dict.fromkeys(filter(None, values))
 
 
 def base_url(reference: str, fallback: str) -> str:

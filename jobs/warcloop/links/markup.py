@@ -2,21 +2,25 @@
 
 No tree is built: that takes quadratic time on bad nesting, and many times the page in memory.
 Every repeat is possessive, and every token that lacks its end runs to the end of the input, so
-no byte is read more than a few times.
+no byte is read more than a few times. The pattern is written in what PCRE2 and `re` share.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
+
+import pcre2
 
 from warcloop.links.document import unescape
 
 MAX_VALUE = 1 << 20
 
-_SMALL = 1 << 20  # A larger document is scanned in stretches, to bound memory.
+_SMALL = 4 << 20  # A larger document is scanned in stretches, to bound memory.
 _STRETCH = 10_000
+_GROUPS = b"$1\0$2\0$3\0$4\0$5\0"
 
 _SPACE = r"[\t\n\f\r ]"
 _GAP = r"[\t\n\f\r /]*+"
@@ -66,13 +70,19 @@ def _compile(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-# One of these is set; a plain tuple, because a page has thousands.
-#   href         of a plain `<a>`, the commonest link by far
-#   src          of a plain `<img>`
-#   tag          any other start tag, without its brackets; with it may come
-#   text         the content of the kept raw-text element
-#   conditional  the markup in one of Internet Explorer's conditional comments
-Token = tuple[bytes, bytes, bytes, bytes, bytes]
+class Tokens(NamedTuple):
+    """Each in document order, without repeats."""
+
+    hrefs: Collection[bytes]  # Of plain `<a>` tags, the commonest link by far.
+    srcs: Collection[bytes]  # Of plain `<img>` tags.
+    tags: Collection[bytes]  # All other start tags, without their brackets.
+    texts: Collection[bytes]  # The contents of the kept raw-text element.
+    conditionals: Collection[bytes]  # The markup in Internet Explorer's conditional comments.
+
+
+def _tokens(groups: list[bytes]) -> Tokens:
+    """From the five groups of each match in turn."""
+    return Tokens._make([dict.fromkeys(filter(None, groups[n::5])) for n in range(5)])
 
 
 class Element(NamedTuple):
@@ -102,17 +112,28 @@ class Tokenizer:
             + rf"""{_GAP}(?:({_KEY})(?:{_EQUALS}(?:"([^"]*+)"|'([^']*+)'|([^\t\n\f\r >]*+))|)|)"""
         )
 
-    def scan(self, data: bytes) -> Iterator[list[Token]]:
+    def scan(self, data: bytes) -> Iterable[Tokens]:
         """The tokens of each stretch of a document, in order."""
+        # The standard reads NUL as U+FFFD, which is how this byte decodes. So NUL can part tokens.
+        data = data.replace(b"\0", b"\xff")
         if len(data) <= _SMALL:
-            yield self._tokens.findall(data)
-            return
-        matches = self._tokens.finditer(data)
-        while stretch := [match.groups(b"") for match in islice(matches, _STRETCH)]:
-            yield cast(list[Token], stretch)
+            # PCRE2 gives up on a match of ten million steps, and where it may not compile code.
+            with suppress(pcre2.LibraryError):
+                return (_tokens(self._machine_code.sub(_GROUPS, data).split(b"\0")),)
+        return self._stretches(data)
+
+    def _stretches(self, data: bytes) -> Iterator[Tokens]:
+        matches = re.finditer(self._pattern, data)
+        while stretch := [g for match in islice(matches, _STRETCH) for g in match.groups(b"")]:
+            yield _tokens(stretch)
 
     @cached_property
-    def _tokens(self) -> re.Pattern[bytes]:
+    def _machine_code(self) -> Any:
+        """Four times as fast as `re`, if only `sub` is used: its match objects are slow."""
+        return pcre2.compile(self._pattern, jit=True)
+
+    @cached_property
+    def _pattern(self) -> bytes:
         wanted, styled = self._wanted, self._styled
         choices = [
             ' (?:class|title|id|alt|rel)="[^"]*+"',
@@ -144,12 +165,12 @@ class Tokenizer:
             return rf"{start}({'' if name == self._kept else '?:'}{_text_until_end_tag(name)})"
 
         texts = "|".join(map(with_text, _RAW_TEXT))
-        return _compile(
+        return (
             rf"{skip}(?:<(?:{plain('a', 'href')}|{plain('img', 'src')}"
             rf"|(?=(?P<tag>\??{_TAG_NAME}{_ATTRIBUTES})>)(?:{texts}|(?P=tag)>)"
             rf"|!--\[if ({_COMMENT_TEXT})"
             r"|(?s:.*))|\Z)"
-        )
+        ).encode()
 
     def element(self, tag: bytes) -> Element:
         """A start tag without its `<`. Of two like attributes the first counts."""
