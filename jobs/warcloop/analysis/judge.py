@@ -1,5 +1,6 @@
 """From what is known of a URL and of its server to the URL's state."""
 
+from operator import itemgetter
 from zlib import crc32
 
 from msgspec import Struct, structs
@@ -177,22 +178,28 @@ class Judge:
         """The shortest route that the scope accepts, with the strongest verdict of any."""
         if len(found) == 1:
             return self.admit_one(url, routes.decode(found[0]))
-        firsts = {route[0]: route for route in sorted(found, reverse=True)}
+        firsts: dict[str, str] = {}
+        for text in sorted(found):
+            firsts.setdefault(text[0], text)
         if len(firsts) > 1:
             firsts.pop(routes.MENTION, None)
         if not firsts:
             return Admission(None, "scope: nothing links to it", routes.decode(_NOWHERE))
-        ordered = sorted(firsts.values(), key=lambda route: (route[1:], route[0]))
-        answers = [self.admit_one(url, routes.decode(route)) for route in ordered]
-        accepted = [answer for answer in answers if answer.verdict]
-        if not accepted:
-            return answers[0]
-        strongest = min(accepted, key=lambda answer: _STRENGTH.index(answer.verdict))
-        return Admission(strongest.verdict, strongest.reason, accepted[0].route)
+        shortest, *others = map(routes.decode, sorted(firsts.values(), key=_LESS_KIND))
+        best = self.admit_one(url, shortest)
+        for route in others:
+            if _STRENGTH[routes.STANDING.get(route.kind)] > _STRENGTH[best.verdict]:
+                answer = self.admit_one(url, route)
+                if answer.verdict:
+                    best = Admission(
+                        answer.verdict, answer.reason, best.route if best.verdict else route
+                    )
+        return best
 
 
 _NOWHERE = routes.encode(routes.MENTION, "")
-_STRENGTH = ("seed", "link", "embed")
+_STRENGTH = {None: 0, "embed": 1, "link": 2, "seed": 3}
+_LESS_KIND = itemgetter(slice(1, None))
 
 
 def status_of(history: History) -> int | None:

@@ -8,8 +8,9 @@ from itertools import chain
 from msgspec import json
 
 from warcloop import urls
-from warcloop.analysis import routes, shuffle
+from warcloop.analysis import routes, shuffle, stats
 from warcloop.analysis.facts import History, ServerFacts, UrlFacts
+from warcloop.archive.capture import Capture
 
 # In rough bytes. Past this the ledger is written out and begun again.
 CAPACITY = 48 << 20
@@ -39,8 +40,13 @@ class Ledger:
             self._weight += _HISTORY_COST
         return self._servers[origin]
 
-    def weigh(self, size: int) -> None:
-        self._weight += size
+    def count(self, capture: Capture, history: History) -> None:
+        stats.count(self.server(urls.origin(capture.url)), capture, lasting=not history.setbacks)
+
+    def count_robots(self, capture: Capture, history: History, origins: set[str]) -> None:
+        for origin in origins:
+            stats.count_robots(self.server(origin), capture, history.capture or history.setbacks[0])
+            self._weight += len(capture.robots_text or "")
 
     def add_history(self, url: str, history: History) -> None:
         known = self._histories.setdefault(url, history)

@@ -1,8 +1,8 @@
 """The map side: archives and seeds become observations, keyed by host."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import lru_cache, partial
 from itertools import filterfalse, groupby, islice
 from typing import Any
 
@@ -79,15 +79,12 @@ class Observer:
     def observe(self, work: Work) -> Iterator[str]:
         if isinstance(work, Piece):
             yield from self._read(work)
-        elif isinstance(work, Journal):
-            yield from self._read_journal(work.uri)
+        elif isinstance(work, Journal | Released):
+            yield from self._pass_on(work.uri)
         elif isinstance(work, Joined):
             self._join(work.segments)
         elif isinstance(work, SeedFile):
             yield from self.plant(stored_seeds(work.uri))
-        elif isinstance(work, Released):
-            for line in tables.read_lines(work.uri):
-                yield f"{shuffle.partition(line.partition(' ')[0], self._spec.partitions)}\t{line}"
         else:
             for number in range(self._spec.partitions):
                 yield f"{shuffle.label(number)}\t{shuffle.TOUCH}"
@@ -124,17 +121,14 @@ class Observer:
             stopped = -1 if self._robots_trail and piece.end is not None else archive.stopped
             self._totals.seams.append(Seam(piece.uri, piece.start, archive.began, stopped))
 
-    def _read_journal(self, uri: str) -> Iterator[str]:
-        records = Counter(warcinfo=1)
-        for capture in map(json.Decoder(Capture).decode, tables.read_lines(uri)):
-            assert capture.visit
-            records.update(capture.records)
-            history = self._count(capture, capture.visit.hops, capture.visit.via, cut=False)
-            self._count_robots(capture, history, stats.robots_origins(capture))
-            self._ledger.add_history(capture.url, history)
-            if self._ledger.full:
-                yield from self._ledger.drain()
-        add_counts(self._totals.records, records)
+    def _pass_on(self, uri: str) -> Iterator[str]:
+        """Observations that a reducer or a fetch task made, which lack only their partition."""
+        partition = lru_cache(1 << 16)(partial(shuffle.partition, partitions=self._spec.partitions))
+        for line in tables.read_lines(uri):
+            if host := shuffle.host_of(line):
+                yield f"{partition(host)}\t{line}"
+            else:
+                self._totals.merge(json.decode(line, type=Totals))
 
     def _tally(self, items: Iterable[Record | Damage], uri: str) -> Iterator[Record]:
         totals = self._totals
@@ -153,29 +147,16 @@ class Observer:
 
     def _note(self, found: Found, uri: str) -> None:
         capture, page, record = found.capture, found.page, found.record
-        history = self._count(capture, found.hops, found.via, record.cut)
+        history = stats.history_of(capture, found.hops, found.via, record.cut)
+        if history.setbacks and self._is_postdated(capture):
+            history.setbacks[0].date = 0
+        self._ledger.count(capture, history)
         self._note_robots(found, history)
         if record.header.segment_number:
             self._totals.segments.append(_segment(record, uri, found.hops))
         if page and record.header.segment_number != 1:
             self._find_links(page, history)
         self._ledger.add_history(capture.url, history)
-
-    def _count(self, capture: Capture, hop_path: str, via: str, cut: bool) -> History:
-        history = stats.history_of(capture, hop_path, via, cut)
-        if history.setbacks and self._is_postdated(capture):
-            history.setbacks[0].date = 0
-        server = self._ledger.server(urls.origin(capture.url))
-        stats.count(server, capture, lasting=not history.setbacks)
-        return history
-
-    def _count_robots(self, capture: Capture, history: History, origins: set[str]) -> None:
-        if origins and self._is_postdated(capture):
-            capture = structs.replace(capture, date=0)
-        for origin in origins:
-            shot = history.capture or history.setbacks[0]
-            stats.count_robots(self._ledger.server(origin), capture, shot)
-            self._ledger.weigh(len(capture.robots_text or ""))
 
     def _is_postdated(self, capture: Capture) -> bool:
         """Another crawler's wrong clock must not put its word above what we go on to find."""
@@ -193,7 +174,8 @@ class Observer:
             return
         if (capture.status or 200) < 300:
             capture.robots_text = robots.to_text(found.record.body(robots.MAX_BYTES + 1).data)
-        self._count_robots(capture, history, origins)
+        dated = structs.replace(capture, date=0) if self._is_postdated(capture) else capture
+        self._ledger.count_robots(dated, history, origins)
         location = found.page.headers.get("Location") if found.page else None
         moved = location and 300 <= (capture.status or 0) < 400 and not capture.visit
         if moved and redirects < _ROBOTS_REDIRECTS:

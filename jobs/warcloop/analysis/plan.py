@@ -25,7 +25,7 @@ def count_tasks(total: int, slots: int) -> int:
 
 def count_partitions(total: int, slots: int, current: int, asked: int | None) -> int:
     """Always a multiple of the current number, so that a new partition has one parent."""
-    by_data = min(2 * slots if slots > 1 else 1, total // (2 * SMALLEST_TASK))
+    by_data = min(2 * slots if slots > 1 else 1, round(total / (2 * SMALLEST_TASK)))
     wanted = asked or min(MOST_PARTITIONS, max(1, by_data, total // PARTITION_SIZE))
     return current * -(-wanted // current) if current else wanted
 

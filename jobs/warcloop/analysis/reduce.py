@@ -17,6 +17,7 @@ from warcloop.analysis.facts import ServerFacts, UrlFacts, add_counts
 from warcloop.analysis.highlights import Highlights
 from warcloop.analysis.hosts import HostRun
 from warcloop.analysis.judge import Admission
+from warcloop.analysis.shuffle import host_of
 from warcloop.analysis.tables import BlockWriter, Host, Server, UrlRow
 from warcloop.analysis.work import Grant, Part, Result
 from warcloop.errors import WarcloopError
@@ -51,11 +52,11 @@ class Partition:
             self._new, self._old = next(self._fresh, _END), next(self._old_urls, _END)
             self._writer("urls"), self._writer("hosts")
             stored, done = next(self._old_hosts, _END), ""
-            while (name := min(_host_of(self._new), _host_of(stored))) != _END:
+            while (name := min(host_of(self._new), host_of(stored))) != _END:
                 if name <= done:
                     raise WarcloopError(_UNSORTED)
                 row = Host()
-                if _host_of(stored) == name:
+                if host_of(stored) == name:
                     row = tables.decode_host(stored[len(name) + 1 :])
                     stored = next(self._old_hosts, _END)
                 self._reduce_host(name, row)
@@ -74,7 +75,7 @@ class Partition:
         if count == len(previous):
             return lines
         # Partitions multiply as a crawl grows; each new one takes its share of one old one.
-        return (x for x in lines if shuffle.domain_hash(_host_of(x)) % count == self._number)
+        return (x for x in lines if shuffle.domain_hash(host_of(x)) % count == self._number)
 
     def _reduce_host(self, name: str, row: Host) -> None:
         while self._new.startswith(name + "\t"):
@@ -181,7 +182,3 @@ class Partition:
         data = json.encode(self._highlights)
         storage.write_bytes(storage.join(self._folder, part.highlights), data)
         return part
-
-
-def _host_of(line: str) -> str:
-    return line.partition("\t")[0].partition(" ")[0]

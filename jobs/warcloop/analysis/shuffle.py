@@ -13,6 +13,11 @@ TOTALS = "total"  # In place of a partition, and as long as one.
 TOUCH = "#\t-\n"  # In place of a key and its value. No host can hold a `#`.
 
 
+def host_of(line: str) -> str:
+    """Of a line that begins with its key."""
+    return line.partition("\t")[0].partition(" ")[0]
+
+
 def domain_hash(host: str) -> int:
     """Partitions and fetch tasks are cut by this, so a registered domain is never divided."""
     # CRC is linear, so names that differ in a digit would fall unevenly without the mixing.

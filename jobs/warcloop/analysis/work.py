@@ -88,7 +88,7 @@ class Joined(Struct, tag="segments"):
 
 
 class Journal(Struct, tag="journal"):
-    """The captures of one of our WARCs, which spare an analysis that needs no bodies the WARC.
+    """Stands in for one of our WARCs, where an analysis needs no bodies.
 
     No manifest names a journal, so the next pruning deletes it, and the WARC is read if need be.
     """

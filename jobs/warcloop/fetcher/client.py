@@ -270,7 +270,10 @@ def _options(settings: Settings) -> dict[int, Any]:
         pycurl.PROXY: settings.proxy or "",
         pycurl.NOPROXY: "",
     }
-    if settings.proxy and settings.proxy_password:
+    if not settings.proxy:
+        # libcurl is given only addresses, and would walk its cache of them after every transfer.
+        options[pycurl.DNS_CACHE_TIMEOUT] = 0
+    elif settings.proxy_password:
         # A user in the proxy's URL would take an empty password with it.
         scheme, _, rest = settings.proxy.partition("://")
         user, _, server = rest.rpartition("@")

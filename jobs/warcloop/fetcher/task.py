@@ -47,7 +47,7 @@ def run_task(
     files = WarcFiles(folder, prefix, settings)
     recorder = Recorder(files, settings.warc_size, describing)
     with ExitStack() as stack:
-        stack.callback(_close_after_failure, files)
+        stack.callback(_close_after_failure, recorder)
         spool = stack.enter_context(closing(Spool()))
         for line in lines:
             if should_stop():
@@ -84,7 +84,9 @@ def run_task(
             on_progress(progress)
 
         told = 0.0
-        while not should_stop() and scheduler.step():
+        while not should_stop() and scheduler.step(hurried=recorder.behind):
+            if recorder.behind:
+                recorder.write_some()
             yield from recorder.written
             recorder.written.clear()
             if time.monotonic() - told > PROGRESS_EVERY:
@@ -95,7 +97,7 @@ def run_task(
         yield from recorder.written
 
 
-def _close_after_failure(files: WarcFiles) -> None:
+def _close_after_failure(recorder: Recorder) -> None:
     """Lets go of the file, so that it can be salvaged. The first error is the one to report."""
     with suppress(WarcloopError):
-        files.close()
+        recorder.close()

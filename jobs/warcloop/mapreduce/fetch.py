@@ -6,14 +6,15 @@ Alone: `python -m warcloop.mapreduce.fetch -r inline --warc-dir DIR SEED_FILE...
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import chain, groupby
+from typing import Any, cast
 
 from mrjob.compat import jobconf_from_env
 from mrjob.step import MRStep
-from msgspec import Struct, json
+from msgspec import Struct
 
 from warcloop import storage, times
-from warcloop.analysis import tables
+from warcloop.analysis import journal, tables
 from warcloop.analysis.seedlist import Cut
 from warcloop.archive.capture import Capture
 from warcloop.errors import UsageError, WarcloopError
@@ -114,13 +115,15 @@ class FetchJob(LineJob):
 
 def _journaled(items: Iterator[Capture | WarcFile], folder: str) -> Iterator[WarcFile]:
     """Writes the captures that come before each file into that file's journal."""
-    for item in items:
-        if isinstance(item, Capture):
-            with tables.open_lines(storage.join(folder, journal_of(item.warc))) as journal:
-                while isinstance(item, Capture):
-                    journal.write(json.encode(item).decode() + "\n")
-                    item = next(items)
-        yield item
+    for is_file, run in groupby(items, lambda item: isinstance(item, WarcFile)):
+        if is_file:
+            yield from cast(Iterator[WarcFile], run)
+            continue
+        captures = cast(Iterator[Capture], run)
+        first = next(captures)
+        with tables.open_lines(storage.join(folder, journal_of(first.warc))) as writer:
+            for line in journal.lines(chain([first], captures)):
+                writer.write(line)
 
 
 def _printed(item: Capture | WarcFile) -> str:

@@ -21,7 +21,7 @@ from warcloop.settings.secrets import without_user_info
 
 log = logging.getLogger(__name__)
 
-BATCH = 100_000  # Seeds in a file, which is one map task's work.
+BATCH = 25_000  # Seeds in a file, which is the least that a map task takes.
 _PRIVATE_SUFFIXES = ("test", "localhost", "local", "internal", "example")
 
 Source = str | os.PathLike[str]
