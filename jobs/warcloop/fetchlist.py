@@ -1,6 +1,6 @@
 """What analysis hands to a fetch task.
 
-A fetch list is JSON lines: a `HostPlan`, then that host's `Seed`s, best first, then the next host.
+A fetch list is a `HostPlan`, then that host's `Seed`s, best first, then the next host.
 """
 
 from typing import Literal

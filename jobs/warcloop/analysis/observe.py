@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from itertools import filterfalse, groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from msgspec import json, structs
@@ -40,6 +41,7 @@ from warcloop.settings import Settings
 from warcloop.settings.sites import Sites
 
 _ROBOTS_REDIRECTS = 5
+_SEEDS_AT_ONCE = 1024
 
 
 def link_finders(settings: Settings, sources: dict[str, str]) -> list[Processor]:
@@ -90,11 +92,12 @@ class Observer:
                 yield f"{shuffle.label(number)}\t{shuffle.TOUCH}"
 
     def plant(self, seeds: Iterable[Seed]) -> Iterator[str]:
-        for seed in seeds:
-            route = routes.encode(routes.KIND[seed.verdict], seed.hops, seed.via)
-            self._ledger.add_route(route, (seed.url,))
-            if self._ledger.full:
-                yield from self._ledger.drain()
+        for (verdict, hops, via), alike in groupby(seeds, attrgetter("verdict", "hops", "via")):
+            route = routes.encode(routes.KIND[verdict], hops, via)
+            while some := dict.fromkeys([seed.url for seed in islice(alike, _SEEDS_AT_ONCE)]):
+                self._ledger.add_route(route, some)
+                if self._ledger.full:
+                    yield from self._ledger.drain()
 
     def finish(self) -> Iterator[str]:
         yield from self._ledger.drain()

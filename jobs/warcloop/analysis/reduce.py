@@ -75,7 +75,7 @@ class Partition:
         if count == len(previous):
             return lines
         # Partitions multiply as a crawl grows; each new one takes its share of one old one.
-        return (x for x in lines if shuffle.domain_hash(host_of(x)) % count == self._number)
+        return shuffle.share(lines, self._number, count)
 
     def _reduce_host(self, name: str, row: Host) -> None:
         while self._new.startswith(name + "\t"):

@@ -35,13 +35,9 @@ class Route(Struct, frozen=True, gc=False):
     rank: str  # Sorts by depth, then by the length of the hop path.
 
 
-def encode(kind: str, hops: str, via: str = "", source: str = "") -> str:
-    return f"{kind}{len(hops):03d} {hops} {via} {_one_line(source)}".rstrip()
-
-
 @lru_cache(maxsize=1024)
-def _one_line(source: str) -> str:
-    return " ".join(source.split())
+def encode(kind: str, hops: str, via: str = "", source: str = "") -> str:
+    return f"{kind}{len(hops):03d} {hops} {via} {' '.join(source.split())}".rstrip()
 
 
 @lru_cache(maxsize=1 << 15)
@@ -53,4 +49,6 @@ def decode(route: str) -> Route:
 def best(routes: Iterable[str]) -> list[str]:
     """The first few of each kind, in order."""
     ordered = sorted(set(routes))
+    if len(ordered) <= KEPT:
+        return ordered
     return [r for i, r in enumerate(ordered) if i < KEPT or ordered[i - KEPT][0] != r[0]]

@@ -4,6 +4,7 @@ A key is a host, or a host, a space and a URL. Sorted as bytes, a host's own fac
 among them) come first and its URLs follow in order, which is also the order of the stored tables.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from zlib import crc32
 
@@ -22,6 +23,17 @@ def domain_hash(host: str) -> int:
     """Partitions and fetch tasks are cut by this, so a registered domain is never divided."""
     # CRC is linear, so names that differ in a digit would fall unevenly without the mixing.
     return crc32(urls.registered_domain(host).encode()) * 0x9E3779B1 >> 16 & 0xFFFFFFFF
+
+
+def share(lines: Iterable[str], number: int, partitions: int) -> Iterator[str]:
+    """Those of a table's sorted lines that belong to one partition."""
+    prefix, is_ours = "\n", False
+    for line in lines:
+        if not line.startswith(prefix):
+            host = host_of(line)
+            prefix, is_ours = host + " ", domain_hash(host) % partitions == number
+        if is_ours:
+            yield line
 
 
 def partition(host: str, partitions: int) -> str:

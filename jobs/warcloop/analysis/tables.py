@@ -24,6 +24,7 @@ from warcloop.archive.decoders import DECODE_ERRORS
 _DAMAGE: tuple[type[Exception], ...] = (EOFError, igzip.BadGzipFile, *DECODE_ERRORS)
 
 BLOCK = 1 << 19  # Characters in a member.
+_READ_AHEAD = 1 << 13
 
 MOST_PINNED = 128  # Partitions; more would use up a process's descriptors.
 
@@ -115,7 +116,10 @@ def read_lines(uri: str) -> Iterator[str]:
 def _inflate(stream: BinaryIO, uri: str) -> Iterator[str]:
     with stream:
         try:
-            yield from io.TextIOWrapper(igzip.IGzipFile(fileobj=stream), "utf-8", newline="\n")
+            text = io.TextIOWrapper(igzip.IGzipFile(fileobj=stream), "utf-8", newline="\n")
+            # Asked for each line, it would each time call Python to see if its file is closed.
+            while lines := text.read(_READ_AHEAD) + text.readline():
+                yield from io.StringIO(lines, newline="\n")
         except _DAMAGE as error:
             raise storage.StorageError(f"cannot read {uri}: it is damaged ({error})") from None
 

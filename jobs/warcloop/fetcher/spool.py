@@ -3,60 +3,64 @@
 import os
 import tempfile
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from warcloop import urls
-from warcloop.errors import WarcloopError
 from warcloop.fetcher.files import write_error
 from warcloop.fetcher.hosts import host_key
 from warcloop.fetchlist import HostPlan, Seed
 
-_RUN = 2048  # Bytes of a host's lines that are read back together.
-_decode = msgspec.json.Decoder(HostPlan | Seed).decode
+_RUN = 1536  # Characters of a host's URLs that are read back together, each counted with:
+_SEED_SIZE = 24
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(list[HostPlan | Seed]).decode
+
+
+class Run(NamedTuple):
+    host: str
+    entries: Sequence[HostPlan | Seed]
+    first: bool  # A plan or a robots.txt URL, which is needed first wherever it stands.
+
+
+def runs_of(listed: Iterable[HostPlan | Seed]) -> Iterator[Run]:
+    """Cuts a list, whose URLs must be normal, into short runs of one host each."""
+    host, root, room = "", " ", 0
+    seeds: list[Seed] = []
+    for entry in listed:
+        if isinstance(entry, HostPlan):
+            yield Run(entry.host, [entry], first=True)
+        elif urls.is_robots(url := entry.url):
+            yield Run(urls.host(url), [entry], first=True)
+        else:
+            if room <= 0 or not url.startswith(root):
+                if seeds:
+                    yield Run(host, seeds, first=False)
+                host, root, room, seeds = urls.host(url), urls.origin(url) + "/", _RUN, []
+            seeds.append(entry)
+            room -= len(url) + len(entry.via) + _SEED_SIZE
+    if seeds:
+        yield Run(host, seeds, first=False)
 
 
 class Spool:
     def __init__(self) -> None:
         self.urls = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._size = self._lines = 0
-        # By host, the offset and length of each run of lines. Plans and robots.txt URLs, which
-        # are needed first wherever they stand, have a negative length.
+        self._size = 0
+        # By host, the offset and length of each run. A `first` one has a negative length.
         self._runs: dict[str, array[int]] = {}
 
-    def add(self, line: bytes) -> None:
-        self._lines += 1
-        line = line.strip()
-        if not line:
-            return
+    def add(self, run: Run) -> None:
+        data = _encode(run.entries)
+        places = self._runs.setdefault(host_key(run.host), array("q"))
+        places.extend((self._size, -len(data) if run.first else len(data)))
+        if isinstance(run.entries[0], Seed):
+            self.urls += len(run.entries)
         try:
-            entry = _decode(line)
-        except ValueError as error:
-            raise WarcloopError(f"line {self._lines} of the fetch list: {error}") from error
-        if isinstance(entry, HostPlan):
-            name, first = entry.host.lower(), True
-        else:
-            url = urls.normalize(entry.url)
-            if not url:
-                raise WarcloopError(f"line {self._lines} of the fetch list: not an http(s) URL")
-            if url != entry.url:
-                line = msgspec.json.encode(msgspec.structs.replace(entry, url=url))
-            name, first = urls.host(url), urls.is_robots(url)
-            self.urls += 1
-        self._append(host_key(name), line + b"\n", first)
-
-    def _append(self, name: str, line: bytes, first: bool) -> None:
-        runs = self._runs.get(name)
-        if runs is None:
-            runs = self._runs[name] = array("q")
-        if not first and runs and 0 < runs[-1] < _RUN and runs[-2] + runs[-1] == self._size:
-            runs[-1] += len(line)
-        else:
-            runs.extend((self._size, -len(line) if first else len(line)))
-        try:
-            self._size += self._file.write(line)
+            self._size += self._file.write(data)
         except OSError as error:
             raise write_error(tempfile.gettempdir(), error) from error
 
@@ -89,8 +93,7 @@ class Spool:
         return Seeds(self, array("q", (n for at in kept for n in runs[at : at + 2]))[::-1])
 
     def read(self, offset: int, length: int) -> list[HostPlan | Seed]:
-        lines = os.pread(self._file.fileno(), length, offset)[:-1].split(b"\n")
-        return [_decode(line) for line in lines]
+        return _decode(os.pread(self._file.fileno(), length, offset))
 
     def close(self) -> None:
         try:

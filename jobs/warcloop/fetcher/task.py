@@ -19,7 +19,8 @@ from warcloop.fetcher.response import Room
 from warcloop.fetcher.robots import RobotsFiles
 from warcloop.fetcher.scheduler import Scheduler, Steps
 from warcloop.fetcher.session import Session
-from warcloop.fetcher.spool import Spool
+from warcloop.fetcher.spool import Spool, runs_of
+from warcloop.fetchlist import HostPlan, Seed
 from warcloop.progress import Progress
 from warcloop.settings.model import Settings
 
@@ -29,7 +30,7 @@ WAITS_TOLD = 5
 
 
 def run_task(
-    lines: Iterable[bytes],
+    listed: Iterable[HostPlan | Seed],
     settings: Settings,
     *,
     folder: str,
@@ -49,10 +50,10 @@ def run_task(
     with ExitStack() as stack:
         stack.callback(_close_after_failure, recorder)
         spool = stack.enter_context(closing(Spool()))
-        for line in lines:
+        for run in runs_of(listed):
             if should_stop():
                 return
-            spool.add(line)
+            spool.add(run)
         names, session = spool.hosts(), Session(settings, spool, recorder, cold)
         robots = RobotsFiles(session)
 

@@ -42,14 +42,14 @@ def shares(folder: str, parts: list[Part], tasks: int) -> list[Share]:
     return [share for share in found if share.files]
 
 
-def fetch_list(lines: Iterable[str], cut: Cut | None) -> tuple[int, Iterator[bytes]]:
+def fetch_list(lines: Iterable[str], cut: Cut | None) -> tuple[int, Iterator[HostPlan | Seed]]:
     """The task's number, and its fetch list."""
     rest = iter(lines)
     first = next(rest, "")
     if first.startswith(_SHARE):
         share = json.decode(first, type=Share)
-        return share.task, map(json.encode, _read_share(share, cut))
-    return 0, map(json.encode, filter(None, map(_parse_line, chain([first], rest))))
+        return share.task, _read_share(share, cut)
+    return 0, filter(None, map(_parse_line, chain([first], rest)))
 
 
 def _read_share(share: Share, cut: Cut | None) -> Iterator[HostPlan | Seed]:

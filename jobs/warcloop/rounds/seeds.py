@@ -5,7 +5,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO
 
 from isal import igzip
@@ -39,7 +39,7 @@ class Seeds:
         self.continues = False  # Some come from a crawl that may have asked their hosts just now.
 
     def read(self, sources: Iterable[Source]) -> None:
-        seeds = (seed for source in sources for seed in self._read_source(source))
+        seeds = chain.from_iterable(map(self._read_source, sources))
         while batch := list(islice(seeds, BATCH)):
             self._keep(json.Encoder().encode_lines(batch), len(batch), [])
         if self._prefixes:
@@ -96,7 +96,7 @@ class Seeds:
 
     def _file(self, name: str) -> Iterator[Seed]:
         shown = "standard input" if name == "-" else name
-        yield from self._sift(seedfile.read_seeds(name), shown)
+        return self._sift(seedfile.read_seeds(name), shown)
 
     def _sift(self, entries: Iterable[object], source: str = "") -> Iterator[Seed]:
         usable = False

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from warcloop import urls
 from warcloop.settings.prefixes import heritrix_prefixes, is_host
 from warcloop.settings.secrets import without_user_info
@@ -13,9 +15,10 @@ _COMMENT = re.compile(r"\s#")
 _SPACE = re.compile(r"\s")
 _SECOND_URL = re.compile(r"[\s,;|]\"?https?://", re.I)
 _HAS_SCHEME = re.compile(r"https?:", re.I)
+_PLAIN = re.compile(r"https?://[a-z0-9-]++(?:\.[a-z0-9-]++)*+(?::\d++)?(?:/[!-+\--:<-{}~]*+)?\n?")
 
 
-class SeedUrl(NamedTuple):
+class SeedUrl(Struct, frozen=True, gc=False):
     url: str
 
 
@@ -42,6 +45,11 @@ def bad_line(number: int, text: str, problem: str) -> BadLine:
     shown = without_user_info(trim(text)[:2000])
     shown = "".join(c if c.isprintable() else " " for c in shown[:200])
     return BadLine(number, shown, problem)
+
+
+def plain_seed(line: str) -> str | None:
+    """The seed of a line that is an ASCII URL and no more. Most are, and need no other check."""
+    return urls.normalize(line) if _PLAIN.fullmatch(line) else None
 
 
 def parse_entry(text: str, *, is_cell: bool = False) -> list[SeedUrl | Prefix]:

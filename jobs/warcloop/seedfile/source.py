@@ -12,7 +12,16 @@ from typing import Any, TextIO
 
 from warcloop import storage
 from warcloop.errors import UsageError
-from warcloop.seedfile.entries import BadLine, Entry, bad_line, is_usable, parse_entry, trim
+from warcloop.seedfile.entries import (
+    BadLine,
+    Entry,
+    SeedUrl,
+    bad_line,
+    is_usable,
+    parse_entry,
+    plain_seed,
+    trim,
+)
 from warcloop.seedfile.table import Line, find_layout, read_table
 
 MAX_LINE = 100_000  # Characters.
@@ -102,6 +111,9 @@ def _refuse_other_formats(number: int, line: str, name: str) -> None:
 
 def _read_list(lines: Iterable[Line], header: int) -> Iterator[Entry]:
     for number, line in lines:
+        if url := plain_seed(line):
+            yield SeedUrl(url)
+            continue
         text = trim(line)
         if not text or text.startswith(("#", '"#')) or text == '""':
             continue
