@@ -140,3 +140,9 @@ def test_each_limit_is_counted_and_costs_only_what_is_past_it(tmp_path, caplog, 
     assert all(f"the limit {name} was passed" in caplog.text for name in limits)
     queued = {url.removeprefix(A) for url, state in states(snapshot).items() if state == "queued"}
     assert queued == {"bomb-start", "n1", "n2", "n3", "n4", "s0", "s1"}
+
+
+def test_a_page_is_one_inlink_in_however_many_ways_it_links(tmp_path):
+    page = "<a href=x></a><img src=x><video poster=x></video><link rel=next href=x><a href=y>"
+    snapshot = analyze(tmp_path, [warcs.response(A + name, page) for name in "ab"])
+    assert [by_url(snapshot)[A + name]["inlinks"] for name in "xy"] == [2, 2]

@@ -4,9 +4,10 @@ import gzip
 import random
 
 import pytest
+from warcio.archiveiterator import ArchiveIterator
 
 from tests.support import warcs as built
-from tests.support.runs import warcio_check, warcs
+from tests.support.runs import wait_for, warcio_check, warcs
 
 URL = "http://a.test/"
 
@@ -95,3 +96,33 @@ def test_headers_follow_the_site_and_the_referrer_is_a_browsers(tls_web, tls_run
     assert (own["From"], own["X-B"], other["X-B"], other["Accept"]) == ("us", None, "b", None)
     for hit in tls_web.log:
         assert tls_run.records(hit.url, "request")[0].block == hit.raw
+
+
+def test_each_row_points_at_its_own_record_when_many_replies_come_at_once(web, run):
+    rng = random.Random(1)
+    bodies = {f"http://h{n}.test/": rng.randbytes(rng.choice([9, 9000])) for n in range(60)}
+    bodies["http://h30.test/"] = rng.randbytes(1 << 20) * 5
+    for url, body in bodies.items():
+        web.add(url, body)
+    rows = run.fetch(*bodies, warc_size=30_000)
+    files = {path.name: path for path in warcs(run.folder)}
+    for url, body in bodies.items():
+        with files[rows[url]["warc"]].open("rb") as stream:
+            stream.seek(rows[url]["offset"])
+            assert next(ArchiveIterator(stream)).content_stream().read() == body
+    assert len(run.records(type="response")) == len(web.log) == 120
+
+
+def test_a_reply_is_written_without_waiting_for_the_next(web, run):
+    def after_the_first_is_on_disk(hit):
+        def written():
+            files = run.folder.glob("**/*.open")
+            return any(b"first body" in path.read_bytes() for path in files)
+
+        wait_for(written, seconds=10)
+        sends(b"HTTP/1.1 200 OK\r\n\r\n")(hit)
+
+    web.add("/1", "first body")
+    web.add("/2", after_the_first_is_on_disk)
+    rows = run.fetch(URL + "1", URL + "2", compression=0)
+    assert (rows[URL + "2"]["state"], rows[URL + "2"]["attempts"]) == ("fetched", 1)

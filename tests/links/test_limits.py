@@ -31,7 +31,7 @@ def test_50_000_attributes(tag):
 
 def test_a_large_page_gives_the_links_of_its_small_twin():
     body = "<base href=/x/><a href=a><img src=b><style>@import 'c'</style><!--[if IE]><a href=d>-->"
-    assert links(body + " " * (2 << 20)) == links(body) == {"L /x/a", "E /x/b", "E /x/c", "L /x/d"}
+    assert links(body + " " * (5 << 20)) == links(body) == {"L /x/a", "E /x/b", "E /x/c", "L /x/d"}
 
 
 def test_links_per_page():

@@ -1,5 +1,6 @@
 import gzip
 import io
+import random
 import sys
 
 import pytest
@@ -8,7 +9,8 @@ from tests.archive.shapes import zipped
 from tests.support import warcs
 from tests.support.runs import in_state
 from warcloop import UsageError
-from warcloop.seedfile import BadLine, Prefix, SeedUrl, read_seeds
+from warcloop.seedfile import BadLine, Prefix, SeedUrl, parse_entry, read_seeds
+from warcloop.seedfile.entries import plain_seed
 
 A, B, C = "http://a.test/", "https://b.test/X?y=1", "http://xn--bcher-kva.test/%C3%A9"
 SEEDS = [SeedUrl(A), SeedUrl(B), SeedUrl(C)]
@@ -163,3 +165,17 @@ def test_a_file_with_no_usable_seed_is_a_wrong_input(run, tmp_path, caplog):
     with pytest.raises(UsageError, match="holds no usable seed"):
         run.crawl(tmp_path / "seeds.txt")
     assert "seeds.txt, line 2" in caplog.text
+
+
+def test_the_short_way_with_plain_lines_gives_what_the_long_way_gives():
+    rng, taken = random.Random(1), 0
+    hosts = ["a.test", "A.test", "a.test.", "a..test", "xn--a", "1", "0x7f.1", "a.1", "u:p@a.test"]
+    ports = ["", "", ":80", ":99999", ":"]
+    parts = [*map(chr, range(32, 127)), *"//?#\t\u00a0\ufffd", "http://b.test", "/..", "?sid=1"]
+    for _ in range(5000):
+        path = "".join(rng.choices(parts, k=rng.randrange(5)))
+        line = f"http://{rng.choice(hosts)}{rng.choice(ports)}{rng.choice(['/', ''])}{path}\n"
+        if url := plain_seed(line):
+            assert parse_entry(line) == [SeedUrl(url)], line
+            taken += 1
+    assert taken > 500
