@@ -86,9 +86,9 @@ def revisit(url, body=b"", *, status=200, headers=None, date=DATE, fields=None):
     )
 
 
-def request(url, *, date=DATE, fields=None):
+def request(url, *, method="GET", date=DATE, fields=None):
     host, _, path = url.partition("://")[2].partition("/")
-    block = f"GET /{path} HTTP/1.1\r\nHost: {host}\r\n\r\n"
+    block = f"{method} /{path} HTTP/1.1\r\nHost: {host}\r\n\r\n"
     kind = "application/http; msgtype=request"
     return record("request", url, block, date=date, content_type=kind, fields=fields)
 

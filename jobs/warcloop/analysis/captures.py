@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from warcloop import urls
+from warcloop.analysis.methods import Methods
 from warcloop.archive.capture import Capture, describe
 from warcloop.archive.header import Fields
 from warcloop.archive.reader import Record, parse_fields
@@ -42,9 +43,9 @@ class Found(NamedTuple):
         )
 
 
-def read_captures(records: Iterable[Record]) -> Iterator[Found | str]:
+def read_captures(records: Iterable[Record], methods: Methods) -> Iterator[Found | str]:
     """A bare URL is one that some record names but none beside it captures."""
-    found = _pair(_ahead(records, lambda record: record.size + len(bytes(record.header))))
+    found = _pair(_ahead(records, lambda record: record.size + len(bytes(record.header))), methods)
     return _ahead(found, lambda item: len(item) if isinstance(item, str) else item.weight)
 
 
@@ -63,7 +64,7 @@ def _ahead(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[T]:
         yield batch.popleft()
 
 
-def _pair(records: Iterable[Record]) -> Iterator[Found | str]:
+def _pair(records: Iterable[Record], methods: Methods) -> Iterator[Found | str]:
     main: Record | None = None
     named: str | None = None  # The target of a record that is still waiting for its capture.
     captured: str | None = None
@@ -71,12 +72,15 @@ def _pair(records: Iterable[Record]) -> Iterator[Found | str]:
         kind, target = record.header.type, record.header.target_uri
         found: Found | None = None
         if kind in MAIN_TYPES:
-            found = _capture(main, None) if main else None
+            found = _capture(main, None, methods.current) if main else None
             main, captured = record, target
+            methods.note_answer(record)
+        elif kind == "request":
+            methods.note_request(record, main)
         elif kind == "metadata" and main and _describes(record, main):
-            found, main = _capture(main, record), None
+            found, main = _capture(main, record, methods.current), None
         elif kind == "metadata" and (found := _stand_in(record)):
-            if main and (earlier := _capture(main, None)):
+            if main and (earlier := _capture(main, None, methods.current)):
                 yield earlier
             main, captured = None, target
         if named and named != target and (url := urls.normalize(named)):
@@ -84,7 +88,7 @@ def _pair(records: Iterable[Record]) -> Iterator[Found | str]:
         named = target if target != captured else None
         if found:
             yield found
-    if main and (found := _capture(main, None)):
+    if main and (found := _capture(main, None, methods.current)):
         yield found
     if named and (url := urls.normalize(named)):
         yield url
@@ -99,13 +103,14 @@ def _describes(metadata: Record, main: Record) -> bool:
     )
 
 
-def _capture(record: Record, metadata: Record | None) -> Found | None:
+def _capture(record: Record, metadata: Record | None, method: str) -> Found | None:
     url = urls.normalize(record.header.target_uri or "")
     if url is None:
         return None
     block = metadata.block(MAX_METADATA) if metadata and not metadata.cut else b""
     visit, hops, via = _trail(block)
     capture = describe(url, record, visit)
+    capture.method = "" if visit else method
     page = page_of(url, record, hops, via, visit.verdict if visit else None)
     # A revisit has no body of its own, so the crawler's list of outlinks stands in.
     if capture.kind == "revisit" and b"outlink:" in block:

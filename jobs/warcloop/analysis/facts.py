@@ -39,6 +39,7 @@ class Shot(Struct, omit_defaults=True, gc=False):
     reason: str = ""
     detail: str = ""
     tries: int = 0
+    method: str = ""  # Where it was not GET.
 
 
 def age(shot: Shot) -> tuple[float, str, int, str]:
@@ -54,7 +55,8 @@ class History(Struct, omit_defaults=True, gc=False):
     paid: bool = False  # This crawler asked for it, so it counts toward --max-urls.
     response: Shot | None = None  # The newest lasting one.
     revisit: Shot | None = None
-    # Less than a capture: a WAT record, a list of outlinks, a login, or where a robots.txt led.
+    # Less than a capture: a WAT record, a list of outlinks, a login, where a robots.txt led, or
+    # the answer to a POST or HEAD.
     listed: Shot | None = None
     setbacks: list[Shot] = []  # The newest failed tries and refusals, oldest first.
     # Embeds and redirects that would be worth more if this URL turned out to be in scope or a

@@ -42,7 +42,7 @@ def redirect_grants(url: str, facts: UrlFacts, scope: Scope) -> Iterator[Grant]:
 def is_start_page(facts: UrlFacts) -> bool:
     """Whether an archive's page stands in for a seed, where none were given."""
     capture = facts.history.capture if facts.history else None
-    if capture is None or capture.hops.strip("R"):
+    if capture is None or capture.method or capture.hops.strip("R"):
         return False
     if capture.verdict:
         return capture.verdict == "seed" and not capture.hops

@@ -92,6 +92,13 @@ class Judge:
             return self.rule_unvisited(url, self._admit(url, facts.routes), robots)
         admission = self._admit(url, facts.routes + self._own_routes(history))
         capture = history.capture
+        if capture and capture.method:
+            # It says nothing of what a GET gives. But what nothing links to may take only a POST.
+            linked = self._admit(url, facts.routes)
+            if not linked.verdict or linked.route.kind == routes.MENTION:
+                answer = f"HTTP {capture.status}" if capture.status else "captured"
+                return Ruling("fetched", f"{answer}, method {capture.method}", admission)
+            capture, admission = None, linked
         setback = history.setbacks[-1] if history.setbacks else None
         if capture and setback and setback.date < capture.date:
             setback = None

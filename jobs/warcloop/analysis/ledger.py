@@ -41,7 +41,9 @@ class Ledger:
         return self._servers[origin]
 
     def count(self, capture: Capture, history: History) -> None:
-        stats.count(self.server(urls.origin(capture.url)), capture, lasting=not history.setbacks)
+        shot = history.capture
+        lasting = shot is not None and shot.outcome == "fetched"
+        stats.count(self.server(urls.origin(capture.url)), capture, lasting)
 
     def count_robots(self, capture: Capture, history: History, origins: set[str]) -> None:
         for origin in origins:

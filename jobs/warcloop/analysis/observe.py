@@ -15,6 +15,7 @@ from warcloop.analysis.captures import Found
 from warcloop.analysis.context import Context, stored_seeds
 from warcloop.analysis.facts import History, add_counts
 from warcloop.analysis.ledger import Ledger
+from warcloop.analysis.methods import Methods
 from warcloop.analysis.reach import Reach
 from warcloop.analysis.work import (
     Flaw,
@@ -107,11 +108,11 @@ class Observer:
         yield f"{shuffle.TOTALS}\t-\t{json.encode(self._totals).decode()}\n"
 
     def _read(self, piece: Piece) -> Iterator[str]:
-        ledger, self._robots_trail = self._ledger, None
+        ledger, methods, self._robots_trail = self._ledger, Methods(), None
         with storage.open_read(piece.uri) as stream:
             name = storage.name(piece.uri)
             archive = reader.read_archive(stream, name, start=piece.start, end=piece.end)
-            for found in captures.read_captures(self._tally(archive, piece.uri)):
+            for found in captures.read_captures(self._tally(archive, piece.uri), methods):
                 if isinstance(found, str):
                     ledger.add_route(routes.encode(routes.MENTION, ""), (found,))
                 else:
@@ -121,7 +122,9 @@ class Observer:
                     yield from ledger.drain()
         self._bytes_before, self._position = self._bytes_before + self._position, 0
         if piece.start or piece.end is not None:
-            stopped = -1 if self._robots_trail and piece.end is not None else archive.stopped
+            # The next piece would lack what this one knows of its first record.
+            is_torn = (self._robots_trail or methods.waiting) and piece.end is not None
+            stopped = -1 if is_torn else archive.stopped
             self._totals.seams.append(Seam(piece.uri, piece.start, archive.began, stopped))
 
     def _pass_on(self, uri: str) -> Iterator[str]:

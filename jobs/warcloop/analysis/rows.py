@@ -38,7 +38,7 @@ def trail(row: UrlRow, facts: UrlFacts) -> tuple[str, str]:
     """Hop path and via. A fetched URL keeps those that it was fetched by."""
     history = facts.history or History()
     shot = history.capture
-    if shot is None and row.route:
+    if row.state != "fetched" and row.route:
         route = routes.decode(facts.routes[int(row.route)])
         return route.hops, route.via
     shot = shot or (history.setbacks[-1] if history.setbacks else None)

@@ -32,7 +32,9 @@ def history_of(capture: Capture, hops: str, via: str, cut: bool) -> History:
     elif capture.status in PASSING_STATUSES or capture.partial:
         shot.outcome, shot.reason = "retry", f"http-{capture.status}"
 
-    if shot.outcome != "fetched":
+    if capture.method:
+        shot.method, history.listed = capture.method, shot
+    elif shot.outcome != "fetched":
         history.setbacks = [shot]
     elif capture.kind == "revisit":
         history.revisit = shot
@@ -97,7 +99,7 @@ def robots_origins(capture: Capture) -> set[str]:
     """The origins whose rules a capture speaks for."""
     if capture.visit:
         return set(capture.visit.robots_for.split())
-    if urls.is_robots(capture.url) and capture.kind != "metadata":
+    if urls.is_robots(capture.url) and capture.kind != "metadata" and not capture.method:
         return {urls.origin(capture.url)}
     return set()
 

@@ -17,6 +17,7 @@ class Capture(Struct, kw_only=True, omit_defaults=True, gc=False):
     warc: str  # The file's own name.
     offset: int  # Of the main record.
     record_id: str | None = None
+    method: str = ""  # In another crawler's archive, where it was not GET.
     status: int | None = None
     media_type: str = ""  # Lower case, without parameters.
     size: int = 0  # The main record's Content-Length.

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from warcloop.analysis import captures, rows, tables
 from warcloop.analysis.captures import Found
 from warcloop.analysis.facts import History, add_counts
+from warcloop.analysis.methods import Methods
 from warcloop.analysis.tables import UrlRow
 from warcloop.folder.snapshot import Snapshot
 from warcloop.report import archives
@@ -38,7 +39,7 @@ def crawl_log(snapshot: Snapshot, warn: Warn) -> Iterator[bytes]:
 
 def _outcomes(snapshot: Snapshot, warn: Warn) -> Iterator[bytes]:
     for archive in archives.each(snapshot, warn):
-        for found in captures.read_captures(archive.records(warn)):
+        for found in captures.read_captures(archive.records(warn), Methods()):
             if isinstance(found, Found) and _is_final(found):
                 yield _visited(found)
     # What the analysis kept from the fetcher is in no WARC.
