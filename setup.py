@@ -28,7 +28,6 @@ setup(
         # Unmaintained, and mapreduce/runners.py leans on its private hooks.
         "mrjob==0.7.4",
         "msgspec>=0.19",
-        "pcre2>=0.7",
         "publicsuffixlist>=1",
         "pycurl>=7.45.4",
         "rich>=13",

@@ -40,6 +40,15 @@ def one_host(count: int) -> Cost:
     return cost
 
 
+def held_embeds() -> None:
+    """Each row of a page outside the scope keeps the page's embeds, in case the scope grows."""
+    page = "".join(f"<img src=//cdn.test/thumbnails/2024/05/picture-{n}.jpg>" for n in range(200))
+    pages = ((f"http://other.test/articles/2024/{n}.html", page) for n in range(10_000))
+    archive, out = inputs.written("held.warc.gz", pages), fresh("ours")
+    args = ["analyze", archive, "--seeds", "http://one.test/", "-r", "inline", "-o", out, "-q"]
+    told("10,000 pages outside the scope, with 200 images each", MOST_FOR_A_BODY, *args)
+
+
 def large_body() -> None:
     site, size = fresh("site"), 10**9
     with (site / "large.html").open("wb") as stream:
@@ -86,6 +95,7 @@ def bad_nesting() -> None:
 
 if __name__ == "__main__":
     scales(one_host(300_000), one_host(3_000_000))
+    held_embeds()
     large_body()
     scales(seeds(100_000), seeds(1_000_000))
     tiny_archives()

@@ -7,7 +7,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from tests.support import warcs as built
-from tests.support.runs import wait_for, warcio_check, warcs
+from tests.support.runs import warcio_check, warcs
 
 URL = "http://a.test/"
 
@@ -113,16 +113,15 @@ def test_each_row_points_at_its_own_record_when_many_replies_come_at_once(web, r
     assert len(run.records(type="response")) == len(web.log) == 120
 
 
-def test_a_reply_is_written_without_waiting_for_the_next(web, run):
-    def after_the_first_is_on_disk(hit):
-        def written():
-            files = run.folder.glob("**/*.open")
-            return any(b"first body" in path.read_bytes() for path in files)
+@pytest.mark.parametrize("delay", [0, 0.2])
+def test_a_reply_is_on_disk_before_its_host_is_asked_again(web, run, delay):
+    on_disk = []
 
-        wait_for(written, seconds=10)
-        sends(b"HTTP/1.1 200 OK\r\n\r\n")(hit)
+    def look(hit):
+        on_disk.extend(path.read_bytes() for path in run.folder.glob("**/*.open"))
+        hit.respond("second body")
 
     web.add("/1", "first body")
-    web.add("/2", after_the_first_is_on_disk)
-    rows = run.fetch(URL + "1", URL + "2", compression=0)
-    assert (rows[URL + "2"]["state"], rows[URL + "2"]["attempts"]) == ("fetched", 1)
+    web.add("/2", look)
+    run.fetch(URL + "1", URL + "2", compression=0, delay=delay)
+    assert b"first body" in b"".join(on_disk)

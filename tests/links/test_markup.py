@@ -2,10 +2,8 @@
 
 import random
 
-import pcre2
-
 from tests.links.pages import links
-from warcloop.links import markup
+from warcloop.links import markup, pcre
 from warcloop.links.markup import Tokenizer
 
 
@@ -27,23 +25,29 @@ def test_a_large_document_gives_the_tokens_of_a_small_one(monkeypatch):
         b"".join(part.replace(b"@", b"u%d" % n) for n, part in enumerate(rng.choices(parts, k=30)))
         for _ in range(1500)
     ]
-    small = [columns(list(tokenizer.scan(data))) for data in documents]
+    with monkeypatch.context() as patch:
+        patch.delattr(Tokenizer, "_stretches")  # So each of them must go through PCRE2.
+        small = [columns(list(tokenizer.scan(data))) for data in documents]
     monkeypatch.setattr(markup, "_SMALL", 0)
     monkeypatch.setattr(markup, "_STRETCH", 3)
     assert [columns(list(tokenizer.scan(data))) for data in documents] == small
     assert all(sum(bool(found[n]) for found in small) > 100 for n in range(5))
 
 
-def test_a_page_that_pcre2_gives_up_on_keeps_its_links(monkeypatch):
-    class GivingUp:
-        def sub(self, *arguments):
-            tried.append(arguments)
-            raise pcre2.LibraryError(-47)  # Its match limit.
+def test_a_system_without_pcre2_finds_the_same(monkeypatch):
+    data = b"<a href=a><img src=b>" * 3 + b"<base href=/>"
+    (expected,) = Tokenizer(["href", "src"]).scan(data)
+    monkeypatch.setattr(pcre, "_library", lambda: None)
+    monkeypatch.setattr(markup, "_STRETCH", 1)
+    assert list(Tokenizer(["href", "src"]).scan(data)) == [expected]
+    assert (list(expected.hrefs), list(expected.tags)) == ([b"a"], [b"base href=/"])
 
-    tried = []
-    monkeypatch.setattr(Tokenizer, "_machine_code", property(lambda self: GivingUp()))
-    assert links("<a href=a><img src=b>") == {"L a", "E b"}
-    assert tried
+
+def test_pcre2_says_when_it_gives_up():
+    pattern = pcre.Pattern(rb"(a+)+b")
+    assert pattern.expand_all(b"$1,", b"aab-ab", 9) == b"aa,a,"
+    assert pattern.expand_all(b"$1,", b"ab" * 99, 9) is None
+    assert pattern.expand_all(b"$1,", b"a" * 40 + b"-b", 99) is None
 
 
 def test_a_nul_reads_as_the_replacement_character():

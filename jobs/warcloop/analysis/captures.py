@@ -38,14 +38,16 @@ class Found(NamedTuple):
     def weight(self) -> int:
         """Roughly the bytes that it holds."""
         listing = self.page.listing if self.page else None
-        return (
-            self.record.size + len(bytes(self.record.header)) + (len(listing[1]) if listing else 0)
-        )
+        return _weight(self.record) + (len(listing[1]) if listing else 0)
+
+
+def _weight(record: Record) -> int:
+    return record.size + len(bytes(record.header))
 
 
 def read_captures(records: Iterable[Record], methods: Methods) -> Iterator[Found | str]:
     """A bare URL is one that some record names but none beside it captures."""
-    found = _pair(_ahead(records, lambda record: record.size + len(bytes(record.header))), methods)
+    found = _pair(_ahead(records, _weight), methods)
     return _ahead(found, lambda item: len(item) if isinstance(item, str) else item.weight)
 
 

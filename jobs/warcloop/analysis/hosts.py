@@ -119,12 +119,13 @@ class HostRun:
         return line
 
     def add(self, lines: list[str]) -> str:
-        """The rows of URLs that are new, with one observation each. Empties the list."""
+        """The rows of URLs that have no stored row, and a single line each."""
         judge, skip, rows = self._judge, self._skip, []
         admit, rule, has_sites = judge.admit_one, judge.rule_unvisited, judge.has_sites
         for line in lines:
             key, _, text = line[:-1].partition("\t")
-            if (sighting := _sighting(text)) is None:
+            # A history has no bound on its size, and must stay out of the cache.
+            if "\t\t" not in text or (sighting := _sighting(text)) is None:
                 facts = UrlFacts.decode(text)
                 rows.append(self.settle(key, facts, facts.inlinks))
                 continue
@@ -137,7 +138,6 @@ class HostRun:
             if inlinks and ruling.state == "failed":
                 flags += BROKEN
             rows.append(self._record(key, url, ruling, flags, "0", text, None))
-        lines.clear()
         return "".join(rows)
 
     def settle(self, key: str, facts: UrlFacts, new_inlinks: int = 0) -> str:
@@ -276,10 +276,10 @@ def _flags(ruling: Ruling, facts: UrlFacts) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _sighting(facts: str) -> tuple[int, Route, str] | None:
-    """Inlinks, route and flags, where a URL's facts hold one route and no more."""
-    inlinks, unvisited, route = facts.partition("\t\t")
+    """Inlinks, route and flags, where an unvisited URL's facts hold one route and no more."""
+    inlinks, _, route = facts.partition("\t\t")
     # A seed's redirect may widen the scope.
-    if not unvisited or "\t" in route or (route[0] == routes.SEED and route[1:4] != "000"):
+    if "\t" in route or (route[0] == routes.SEED and route[1:4] != "000"):
         return None
     return int(inlinks), routes.decode(route), MISSING if _is_embed(route) else ""
 

@@ -62,7 +62,7 @@ class Ledger:
         text, weight = f"{inlinks}\t\t{route}", len(route)
         for url in targets:
             known = reached.setdefault(url, text)
-            if known is text:
+            if known is text:  # The very object, so the URL is new.
                 weight += _LINK_COST + len(url)
                 continue
             if isinstance(known, str):

@@ -120,13 +120,15 @@ class Partition:
             line, new = new, next(fresh, _END)
             key = line[: line.index("\t")]
             beyond = key + "\n"  # It sorts after each of the key's lines, and before any other's.
-            if new > beyond < old:
+            if beyond < new and beyond < old:
                 lone.append(line)
                 if len(lone) == _BATCH:
                     write(run.add(lone))
+                    lone = []
                 continue
             if lone:
                 write(run.add(lone))
+                lone = []
             while old < key:
                 write(run.keep(old))
                 old = next(stored, _END)

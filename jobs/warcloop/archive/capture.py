@@ -30,7 +30,7 @@ class Capture(Struct, kw_only=True, omit_defaults=True, gc=False):
     challenges: tuple[str, ...] = ()  # WWW-Authenticate values of a 401.
     robots_text: str | None = None  # The decoded body, of a 2xx that settles robots.txt.
     visit: Visit | None = None  # None in another crawler's archive.
-    records: tuple[str, ...] = ()  # In a journal: the types of the records written for it.
+    records: tuple[str, ...] = ()  # From a fetch task: the types of the records written for it.
 
 
 def describe(url: str, record: Record, visit: Visit | None) -> Capture:

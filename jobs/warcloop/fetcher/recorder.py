@@ -1,7 +1,6 @@
 """Turns each try, and each refusal, into its WARC records."""
 
 import time
-from collections import deque
 from itertools import repeat, starmap
 from math import inf
 
@@ -24,12 +23,11 @@ _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _REDACTED = "WARC-Redacted: secrets\r\n"
 _BATCH = 8
 _PATIENCE = 0.02  # Seconds that a batch is given to fill.
-_MOST_WAITING = 4 << 20  # Bytes, with each visit's own objects counted as:
-_VISIT_SIZE = 8 << 10
+_MOST_WAITING = 4 << 20  # Bytes of responses.
 
 
 class _Draft(Struct, gc=False):
-    """A visit's records, before they are compressed."""
+    """A visit's records on their way into a file."""
 
     seed: Seed
     visit: Visit
@@ -37,6 +35,9 @@ class _Draft(Struct, gc=False):
     kinds: list[str]
     headers: list[bytes]
     blocks: list[Block]
+    file: str = ""  # Where the main record went.
+    offset: int = 0
+    closed: WarcFile | None = None  # The file that it was the last visit of.
 
     @property
     def main(self) -> int:
@@ -45,62 +46,54 @@ class _Draft(Struct, gc=False):
 
 
 class Recorder:
-    """Visits wait here and are written a few at a time, between two looks at the sockets.
-
-    So a burst of replies does not lengthen its hosts' pauses, and each stage of the writing runs
-    in a loop, which keeps its code in the CPU's cache.
-    """
+    """Writes a few visits at a time: a stage that runs in a loop keeps its code in the cache."""
 
     def __init__(self, files: WarcFiles, warc_size: int, describing: bool) -> None:
         """With `describing`, `written` gets each visit as a reader of the WARC would see it."""
         self.written: list[Capture | WarcFile] = []  # For the task to hand on.
         self.progress = Progress()
         self._files, self._warc_size, self._describing = files, warc_size, describing
-        self._waiting: deque[tuple[Seed, Visit, Reply | None, float]] = deque()
+        self._waiting: list[tuple[Seed, Visit, Reply | None, float]] = []
         self._size, self._due = 0, inf
-
-    @property
-    def behind(self) -> bool:
-        """Whether it is time to call `write_some`."""
-        return len(self._waiting) >= _BATCH or time.monotonic() > self._due
 
     def record(self, seed: Seed, visit: Visit, reply: Reply | None = None) -> None:
         self._count(visit)
         self._waiting.append((seed, visit, reply, reply.started if reply else times.now()))
-        self._size += _size(reply)
-        self._due = min(self._due, time.monotonic() + _PATIENCE)
-        # A block's temporary file is gone once its reply has been dealt with.
-        spilled = reply and reply.response and reply.response.block.file
-        while self._size > (0 if spilled else _MOST_WAITING):
-            self.write_some()
+        # A visit is on disk before its host is asked again.
+        patience = min(_PATIENCE, reply.request.delay / 2) if reply else _PATIENCE
+        self._due = min(self._due, time.monotonic() + patience)
+        if reply and reply.response:
+            self._size += reply.response.block.size
+            # A block's temporary file is gone once its reply has been dealt with.
+            if self._size > _MOST_WAITING or reply.response.block.file:
+                self._write()
+
+    def catch_up(self) -> None:
+        """To be called often, for a kill loses what is still waiting."""
+        if len(self._waiting) >= _BATCH or time.monotonic() >= self._due:
+            self._write()
 
     def close(self) -> None:
-        try:
-            while self._waiting:
-                self.write_some()
-        finally:
-            if closed := self._files.close():
-                self.written.append(closed)
+        self._write()
+        if closed := self._files.close():
+            self.written.append(closed)
 
-    def write_some(self) -> None:
-        batch = [self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))]
-        self._size -= sum([_size(reply) for _, _, reply, _ in batch])
-        if not self._waiting:
-            self._due = inf
-        files = self._files
-        drafts = list(starmap(_draft, batch))
+    def _write(self) -> None:
+        files, drafts = self._files, list(starmap(_draft, self._waiting))
+        self._waiting, self._size, self._due = [], 0, inf
         packed = [
             list(map(Block.member, d.blocks, d.headers, repeat(files.compress))) for d in drafts
         ]
-        places = []
         for draft, members in zip(drafts, packed, strict=True):
-            offset = files.write(members)[draft.main]
-            places.append((files.name, offset, files.size >= self._warc_size and files.close()))
-        for draft, (name, offset, closed) in zip(drafts, places, strict=True):
+            draft.offset = files.write(members)[draft.main]
+            draft.file = files.name
+            if files.size >= self._warc_size:
+                draft.closed = files.close()
+        for draft in drafts:
             if self._describing:
-                self.written.append(_describe(draft, name, offset))
-            if closed:
-                self.written.append(closed)
+                self.written.append(_describe(draft))
+            if draft.closed:
+                self.written.append(draft.closed)
 
     def _count(self, visit: Visit) -> None:
         progress = self.progress
@@ -108,10 +101,6 @@ class Recorder:
         if visit.verdict != "prerequisite" and visit.outcome not in ("retry", "challenged"):
             progress.done += 1
             progress.errors += visit.outcome == "failed"
-
-
-def _size(reply: Reply | None) -> int:
-    return _VISIT_SIZE + (reply.response.block.size if reply and reply.response else 0)
 
 
 def _draft(seed: Seed, visit: Visit, reply: Reply | None, date: float) -> _Draft:
@@ -128,11 +117,11 @@ def _draft(seed: Seed, visit: Visit, reply: Reply | None, date: float) -> _Draft
     return draft
 
 
-def _describe(draft: _Draft, file: str, offset: int) -> Capture:
+def _describe(draft: _Draft) -> Capture:
     visit, reply = draft.visit, draft.reply
     head = reply.response.stored_head if reply and reply.response else None
     start = b"".join(draft.blocks[0].parts) if visit.robots_for else head.raw if head else b""
-    record = Record(Header.from_bytes(draft.headers[draft.main]), start, file, offset)
+    record = Record(Header.from_bytes(draft.headers[draft.main]), start, draft.file, draft.offset)
     capture = describe(draft.seed.url, record, visit)
     capture.records = tuple(draft.kinds)
     if visit.robots_for and head and head.status < 300:

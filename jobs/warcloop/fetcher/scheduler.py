@@ -74,8 +74,8 @@ class Scheduler:
         self._parked: deque[Wait] = deque(maxlen=5)
         self._next_sweep = self._starved_since = 0.0
 
-    def step(self, hurried: bool) -> bool:
-        """Works for a tick at most, with no waiting if `hurried`. False when all is done."""
+    def step(self) -> bool:
+        """Works for one tick at most. False when nothing is left to do."""
         now = time.time()
         if now < self._until:
             patience = self._start_some(now)
@@ -83,7 +83,7 @@ class Scheduler:
             patience, self._live, self._more = TICK, len(self._flying), False
         if not self._live and not self._more:
             return False
-        for transfer, reply in self._client.wait(0 if hurried else patience):
+        for transfer, reply in self._client.wait(patience):
             self._land(transfer, reply)
         for job, answer in self._resolver.answers():
             self._looked_up(job, answer)

@@ -13,8 +13,8 @@ from warcloop.fetcher.files import write_error
 from warcloop.fetcher.hosts import host_key
 from warcloop.fetchlist import HostPlan, Seed
 
-_RUN = 1536  # Characters of a host's URLs that are read back together, each counted with:
-_SEED_SIZE = 24
+_RUN = 2048  # Roughly the bytes of a host's seeds that are read back together.
+_SEED_SIZE = 40  # Beside its URLs.
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(list[HostPlan | Seed]).decode
 

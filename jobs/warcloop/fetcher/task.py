@@ -48,7 +48,7 @@ def run_task(
     files = WarcFiles(folder, prefix, settings)
     recorder = Recorder(files, settings.warc_size, describing)
     with ExitStack() as stack:
-        stack.callback(_close_after_failure, recorder)
+        stack.callback(_close_after_failure, files)
         spool = stack.enter_context(closing(Spool()))
         for run in runs_of(listed):
             if should_stop():
@@ -85,9 +85,8 @@ def run_task(
             on_progress(progress)
 
         told = 0.0
-        while not should_stop() and scheduler.step(hurried=recorder.behind):
-            if recorder.behind:
-                recorder.write_some()
+        while not should_stop() and scheduler.step():
+            recorder.catch_up()
             yield from recorder.written
             recorder.written.clear()
             if time.monotonic() - told > PROGRESS_EVERY:
@@ -98,7 +97,7 @@ def run_task(
         yield from recorder.written
 
 
-def _close_after_failure(recorder: Recorder) -> None:
+def _close_after_failure(files: WarcFiles) -> None:
     """Lets go of the file, so that it can be salvaged. The first error is the one to report."""
     with suppress(WarcloopError):
-        recorder.close()
+        files.close()

@@ -7,13 +7,11 @@ no byte is read more than a few times. The pattern is written in what PCRE2 and 
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pcre2
-
+from warcloop.links import pcre
 from warcloop.links.document import unescape
 
 MAX_VALUE = 1 << 20
@@ -116,21 +114,21 @@ class Tokenizer:
         """The tokens of each stretch of a document, in order."""
         # The standard reads NUL as U+FFFD, which is how this byte decodes. So NUL can part tokens.
         data = data.replace(b"\0", b"\xff")
-        if len(data) <= _SMALL:
-            # PCRE2 gives up on a match of ten million steps, and where it may not compile code.
-            with suppress(pcre2.LibraryError):
-                return (_tokens(self._machine_code.sub(_GROUPS, data).split(b"\0")),)
-        return self._stretches(data)
+        if len(data) > _SMALL:
+            return self._stretches(data, _STRETCH)
+        # A match takes three bytes at least, and gives some of them and five NULs.
+        groups = self._machine_code.expand_all(_GROUPS, data, 3 * len(data) + 16)
+        return self._stretches(data, None) if groups is None else (_tokens(groups.split(b"\0")),)
 
-    def _stretches(self, data: bytes) -> Iterator[Tokens]:
+    def _stretches(self, data: bytes, length: int | None) -> Iterator[Tokens]:
         matches = re.finditer(self._pattern, data)
-        while stretch := [g for match in islice(matches, _STRETCH) for g in match.groups(b"")]:
+        while stretch := [g for match in islice(matches, length) for g in match.groups(b"")]:
             yield _tokens(stretch)
 
     @cached_property
-    def _machine_code(self) -> Any:
-        """Four times as fast as `re`, if only `sub` is used: its match objects are slow."""
-        return pcre2.compile(self._pattern, jit=True)
+    def _machine_code(self) -> pcre.Pattern:
+        """Four times as fast as `re`."""
+        return pcre.Pattern(self._pattern)
 
     @cached_property
     def _pattern(self) -> bytes:
