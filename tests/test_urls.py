@@ -142,6 +142,7 @@ def test_parts(url, host, port, key, surt):
         ("x.a.co.uk", "a.co.uk"),
         ("x.a.github.io", "a.github.io"),
         ("x.a.test", "a.test"),
+        ("x.a.xn--55qx5d.cn", "a.xn--55qx5d.cn"),
         ("co.uk", "co.uk"),
         ("localhost", "localhost"),
         ("10.0.0.1", "10.0.0.1"),

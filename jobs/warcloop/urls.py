@@ -170,14 +170,15 @@ def registered_domain(name: str) -> str:
     name = name.rstrip(".") or name
     if name.count(".") < 2 or is_address(name):
         return name
-    return str(_suffixes().privatesuffix(name) or name)
+    return str(_suffixes("xn--" in name).privatesuffix(name) or name)
 
 
 @cache
-def _suffixes() -> Any:
+def _suffixes(with_punycode: bool) -> Any:
+    """Spelling the list in Punycode is most of the time that loading it takes."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    return PublicSuffixList(accept_encoded_idn=with_punycode)
 
 
 def surt(url: str) -> str:
