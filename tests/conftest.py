@@ -1,7 +1,16 @@
+import signal
+
 import pytest
 
 from tests.support.runs import Runs
 from tests.support.web import Web
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _signals_are_heard():
+    """A background job ignores SIGINT, nohup ignores SIGHUP, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

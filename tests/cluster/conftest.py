@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.storage.conftest import aws, ctrl_c, inline, moto, site, small_site  # noqa: F401
+from tests.storage.conftest import aws, inline, moto, site, small_site  # noqa: F401
 from tests.support.hadoop import Hadoop
 from warcloop import storage
 

@@ -100,7 +100,7 @@ def test_the_commands_in_the_docs_outlast_a_slow_host(hadoop, hdfs, small_site, 
     assert len(web.hits("http://b.test/slow")) == 1
 
 
-def test_ctrl_c_keeps_what_was_fetched(hadoop, hdfs, small_site, ctrl_c):
+def test_ctrl_c_keeps_what_was_fetched(hadoop, hdfs, small_site):
     small_site.assert_interrupted_fetch_is_kept(hdfs, "-r", "hadoop", *INSTALLED)
     assert hadoop.applications()[-1]["finalStatus"] == "SUCCEEDED"
     assert job_files() == []

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.emr.nodes import Nodes
-from tests.storage.conftest import aws, ctrl_c, inline, moto, remote, site, small_site  # noqa: F401
+from tests.storage.conftest import aws, inline, moto, remote, site, small_site  # noqa: F401
 
 
 @pytest.fixture

@@ -50,15 +50,13 @@ def test_a_crawl_on_nodes_that_the_bootstrap_installed(aws, nodes, remote, site,
     assert (states(nodes), leftovers(remote)) == (["TERMINATED"], [])
 
 
-def test_ctrl_c_keeps_what_was_fetched_and_ends_the_cluster(aws, nodes, remote, small_site, ctrl_c):
+def test_ctrl_c_keeps_what_was_fetched_and_ends_the_cluster(aws, nodes, remote, small_site):
     small_site.assert_interrupted_fetch_is_kept(remote, "-r", "emr", *OPTIONS)
     assert policies.refused(list(aws.calls), remote) == set()
     assert (states(nodes), leftovers(remote)) == (["TERMINATED"], [])
 
 
-def test_ctrl_c_while_the_cluster_is_asked_for_still_ends_it(
-    aws, nodes, remote, small_site, ctrl_c
-):
+def test_ctrl_c_while_the_cluster_is_asked_for_still_ends_it(aws, nodes, remote, small_site):
     aws.fault = lambda call: call.target == "RunJobFlow" and os.kill(os.getpid(), signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         small_site.crawl(remote, "emr", *OPTIONS)

@@ -1,5 +1,3 @@
-import signal
-
 import pytest
 
 from tests.cluster import scenario
@@ -63,11 +61,3 @@ def small_site(tmp_path):
 @pytest.fixture(scope="session")
 def small_inline(tmp_path_factory):
     return scenario.inline_result(tmp_path_factory.mktemp("inline"), tls=False)
-
-
-@pytest.fixture
-def ctrl_c():
-    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
