@@ -34,6 +34,13 @@ def test_a_large_page_gives_the_links_of_its_small_twin():
     assert links(body + " " * (5 << 20)) == links(body) == {"L /x/a", "E /x/b", "E /x/c", "L /x/d"}
 
 
+@pytest.mark.parametrize("padding", [0, 5 << 20])
+def test_a_late_base_applies_to_all_that_came_before(padding):
+    early = "<!-- <base href=/no/> --><base target=t><iframe srcdoc='<img src=i>'></iframe>"
+    body = early + "<a href=a>" * 25_000 + " " * padding + "<BASE\nhref=/x/><base href=/y/>"
+    assert links(body) == {"L /x/a", "E /x/i"}
+
+
 def test_links_per_page():
     page = Page(URL)
     page.add_links(map(str, range(MAX_LINKS)))

@@ -28,7 +28,7 @@ def test_a_large_document_gives_the_tokens_of_a_small_one(monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Tokenizer, "_stretches")  # So each of them must go through PCRE2.
         small = [columns(list(tokenizer.scan(data))) for data in documents]
-    monkeypatch.setattr(markup, "_SMALL", 0)
+    monkeypatch.setattr(markup, "SMALL", 0)
     monkeypatch.setattr(markup, "_STRETCH", 3)
     assert [columns(list(tokenizer.scan(data))) for data in documents] == small
     assert all(sum(bool(found[n]) for found in small) > 100 for n in range(5))

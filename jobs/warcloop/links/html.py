@@ -1,5 +1,6 @@
 """Links in HTML, XHTML and SVG."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache, lru_cache
@@ -8,12 +9,13 @@ from warcloop import urls
 from warcloop.links import css, document, elements, media
 from warcloop.links.base import ObeysNofollow
 from warcloop.links.document import Document, unescape
-from warcloop.links.markup import MAX_VALUE, Element, Tokenizer
+from warcloop.links.markup import MAX_VALUE, SMALL, Element, Tokenizer
 from warcloop.policy.page import MAX_URL, Page
 
 MAX_NESTING = 4  # Of documents in srcdoc attributes and conditional comments.
 
 _CACHED_TAG = 512
+_BASE_TAG = re.compile(rb"<base[\s/]", re.IGNORECASE)
 
 
 class HtmlExtractor(ObeysNofollow):
@@ -51,7 +53,10 @@ class Reader:
         if self._depth > MAX_NESTING:
             self._page.limits["nested_documents"] = 1
             return
-        for hrefs, srcs, tags, styles, conditionals in _tokenizer().scan(self._source.data):
+        data = self._source.data
+        if len(data) > SMALL and _BASE_TAG.search(data):
+            self._find_base()
+        for hrefs, srcs, tags, styles, conditionals in _tokenizer().scan(data):
             if self._page.full:
                 return
             found = self._read_tags(tags)  # First, for one may be the base.
@@ -66,6 +71,15 @@ class Reader:
             for markup in conditionals:
                 self._read_inner(self._source._replace(data=markup))
 
+    def _find_base(self) -> None:
+        """A large document comes in stretches, and its base applies to the earlier ones too."""
+        for tokens in _tokenizer().scan(self._source.data):
+            for tag in tokens.tags:
+                if tag[:4].lower() == b"base" and (found := _read_tag(tag)[1]):
+                    self._apply(found)
+                if self._has_base:
+                    return
+
     def _texts(self, values: Collection[bytes]) -> list[str]:
         if len(self._source.data) > MAX_VALUE:
             if any(len(value) > MAX_VALUE and not value.startswith(b"data:") for value in values):
@@ -76,12 +90,15 @@ class Reader:
 
     def _read_tags(self, tags: Iterable[bytes]) -> dict[tuple[str, str], list[str]]:
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
+        specials = []
         for tag in tags:
             links, special = _read_short_tag(tag) if len(tag) <= _CACHED_TAG else _read_tag(tag)
             for hop, found_by, references in links:
                 found[hop, found_by] += references
             if special:
-                self._apply(special)
+                specials.append(special)
+        for special in sorted(specials, key=lambda element: element.name != "base"):
+            self._apply(special)
         return found
 
     def _read_inner(self, source: Document) -> None:

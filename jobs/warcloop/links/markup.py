@@ -16,7 +16,7 @@ from warcloop.links.document import unescape
 
 MAX_VALUE = 1 << 20
 
-_SMALL = 4 << 20  # A larger document is scanned in stretches, to bound memory.
+SMALL = 4 << 20  # A larger document is scanned in stretches, to bound memory.
 _STRETCH = 10_000
 _GROUPS = b"$1\0$2\0$3\0$4\0$5\0"
 
@@ -114,7 +114,7 @@ class Tokenizer:
         """The tokens of each stretch of a document, in order."""
         # The standard reads NUL as U+FFFD, which is how this byte decodes. So NUL can part tokens.
         data = data.replace(b"\0", b"\xff")
-        if len(data) > _SMALL:
+        if len(data) > SMALL:
             return self._stretches(data, _STRETCH)
         # A match takes three bytes at least, and gives some of them and five NULs.
         groups = self._machine_code.expand_all(_GROUPS, data, 3 * len(data) + 16)
