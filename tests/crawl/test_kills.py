@@ -151,12 +151,13 @@ def test_a_half_written_warc_is_salvaged_and_not_fetched_again(web, run):
 
 
 @pytest.mark.parametrize("flags", [[], ["--fetch-tasks=2"], ["-r", "local"]], ids=str)
-@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM"])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGHUP", "SIGTERM"])
 def test_an_interrupt_keeps_what_was_fetched_and_leaves_nothing_behind(web, run, how, flags):
     web.add("http://h0.test/", lambda hit: hit.hang())
     process = start(run, *flags, "--timeout=600")
     wait_for(lambda: web.hits("http://h0.test/"))
-    os.killpg(process.pid, signal.SIGINT) if how == "Ctrl-C" else process.terminate()
+    # A terminal signals the whole group.
+    (os.kill if how == "SIGTERM" else os.killpg)(process.pid, signal.Signals[how])
     assert ended(process)[0] == 130
     assert run.records("http://h0.test/robots.txt", "response")
     assert not (run.folder / "work").exists()

@@ -44,7 +44,8 @@ def _run_task(task: Callable[[], None], pipe: Connection) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver passes Ctrl-C on, once.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # The driver passes the terminal's signals on, once.
     signal.signal(signal.SIGTERM, stop)
     try:
         task()

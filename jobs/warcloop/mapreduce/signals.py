@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM in a task that has a WARC open."""
+"""Ctrl-C, SIGTERM and SIGHUP in a step that must not be cut, as while a WARC is open."""
 
 import signal
 import threading
@@ -16,7 +16,7 @@ def deferred() -> Iterator[list[int]]:
     is_main = threading.current_thread() is threading.main_thread()
     before = {
         number: handler
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
         if is_main and (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN)
     }
 
