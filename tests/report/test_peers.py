@@ -105,9 +105,10 @@ def test_pywb_replays_the_sample_site_with_nothing_missing(run, tools, sample, t
     answers, failed = {}, []
     with wayback(tools, tmp_path) as address, browser_page() as page:
         page.on("response", lambda response: answers.update({response.url: response.status}))
-        page.on("requestfailed", lambda request: failed.append(request.url))
+        page.on("requestfailed", lambda request: failed.append((request.url, request.failure)))
         for url in pages:
-            page.goto(f"{address}/site/{url}")
+            # A CSS background may come after `load`, and the next page would abort it.
+            page.goto(f"{address}/site/{url}", wait_until="networkidle")
             assert page.locator("h1").inner_text()
             assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
     answers.pop(f"{address}/favicon.ico", None)  # The browser asks pywb for pywb's own.
