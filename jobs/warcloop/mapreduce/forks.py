@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from warcloop.errors import WarcloopError
+from warcloop.mapreduce import signals
 
 STOP_WAIT = 3  # Seconds that a stopped task has to close its files.
 
@@ -24,8 +25,9 @@ def run_all(tasks: Iterable[Callable[[], None]], at_once: int | None) -> None:
             while waiting and len(running) < limit:
                 ours, theirs = context.Pipe(duplex=False)
                 process = context.Process(target=_run_task, args=(waiting.pop(), theirs))
-                process.start()
-                running[ours] = process
+                with signals.blocked():  # Until the task has its handlers, and we have the task.
+                    process.start()
+                    running[ours] = process
                 theirs.close()
             for pipe in wait(list(running)):
                 _reap(running.pop(pipe), pipe)
@@ -48,7 +50,11 @@ def _run_task(task: Callable[[], None], pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)  # The driver passes the terminal's signals on, once.
     signal.signal(signal.SIGTERM, stop)
     try:
-        task()
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, signals.STOPS)
+            task()
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Only the report is left.
     except KeyboardInterrupt:
         pipe.send(WarcloopError("a task was told to stop"))
     except (WarcloopError, OSError) as error:

@@ -5,6 +5,18 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def blocked() -> Iterator[None]:
+    """Have the kernel hold them back. A fork made meanwhile must unblock them itself."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
 
 @contextmanager
 def deferred() -> Iterator[list[int]]:
@@ -16,7 +28,7 @@ def deferred() -> Iterator[list[int]]:
     is_main = threading.current_thread() is threading.main_thread()
     before = {
         number: handler
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        for number in STOPS
         if is_main and (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN)
     }
 
