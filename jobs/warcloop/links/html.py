@@ -9,7 +9,7 @@ from warcloop import urls
 from warcloop.links import css, document, elements, media
 from warcloop.links.base import ObeysNofollow
 from warcloop.links.document import Document, unescape
-from warcloop.links.markup import MAX_VALUE, SMALL, Element, Tokenizer
+from warcloop.links.markup import MAX_VALUE, SMALL, Element, Tokenizer, Tokens
 from warcloop.policy.page import MAX_URL, Page
 
 MAX_NESTING = 4  # Of documents in srcdoc attributes and conditional comments.
@@ -47,19 +47,22 @@ class Reader:
         self._page = page
         self._source = source
         self._depth = depth
-        self._has_base = False
 
     def read(self) -> None:
         if self._depth > MAX_NESTING:
             self._page.limits["nested_documents"] = 1
             return
         data = self._source.data
-        if len(data) > SMALL and _BASE_TAG.search(data):
-            self._find_base()
-        for hrefs, srcs, tags, styles, conditionals in _tokenizer().scan(data):
+        stretches = _tokenizer().scan(data)
+        if len(data) <= SMALL:
+            stretches = list(stretches)
+            self.base = _first_base(stretches, self.base)
+        elif _BASE_TAG.search(data):  # Its tokens are too many to keep, so it is scanned twice.
+            self.base = _first_base(_tokenizer().scan(data), self.base)
+        for hrefs, srcs, tags, styles, conditionals in stretches:
             if self._page.full:
                 return
-            found = self._read_tags(tags)  # First, for one may be the base.
+            found = self._read_tags(tags)
             if hrefs:
                 self._add("L", "a/@href", self._texts(hrefs))
             if srcs:
@@ -71,15 +74,6 @@ class Reader:
             for markup in conditionals:
                 self._read_inner(self._source._replace(data=markup))
 
-    def _find_base(self) -> None:
-        """A large document comes in stretches, and its base applies to the earlier ones too."""
-        for tokens in _tokenizer().scan(self._source.data):
-            for tag in tokens.tags:
-                if tag[:4].lower() == b"base" and (found := _read_tag(tag)[1]):
-                    self._apply(found)
-                if self._has_base:
-                    return
-
     def _texts(self, values: Collection[bytes]) -> list[str]:
         if len(self._source.data) > MAX_VALUE:
             if any(len(value) > MAX_VALUE and not value.startswith(b"data:") for value in values):
@@ -90,15 +84,12 @@ class Reader:
 
     def _read_tags(self, tags: Iterable[bytes]) -> dict[tuple[str, str], list[str]]:
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
-        specials = []
         for tag in tags:
             links, special = _read_short_tag(tag) if len(tag) <= _CACHED_TAG else _read_tag(tag)
             for hop, found_by, references in links:
                 found[hop, found_by] += references
             if special:
-                specials.append(special)
-        for special in sorted(specials, key=lambda element: element.name != "base"):
-            self._apply(special)
+                self._apply(special)
         return found
 
     def _read_inner(self, source: Document) -> None:
@@ -108,10 +99,7 @@ class Reader:
         name, attributes, too_long = element
         if too_long:
             self._page.limits["attribute_size"] = 1
-        if name == "base" and "href" in attributes and not self._has_base:
-            self._has_base = True
-            self.base = base_url(attributes["href"], self.base)
-        elif name == "meta" and not self._depth:
+        if name == "meta" and not self._depth:
             self._page.nofollow |= elements.nofollow(attributes, self._token)
         elif name == "iframe" and "srcdoc" in attributes:
             self._read_inner(self._source.inner(attributes["srcdoc"]))
@@ -127,6 +115,15 @@ def base_url(reference: str, fallback: str) -> str:
     return base if base and len(base) <= MAX_URL else fallback
 
 
+def _first_base(stretches: Iterable[Tokens], fallback: str) -> str:
+    """It applies also to the links before it."""
+    for tag in (tag for tokens in stretches for tag in tokens.tags if tag[:4].lower() == b"base"):
+        name, attributes, _ = _tokenizer().element(tag)
+        if name == "base" and "href" in attributes:
+            return base_url(attributes["href"], fallback)
+    return fallback
+
+
 @cache
 def _tokenizer() -> Tokenizer:
     return Tokenizer(elements.WANTED, elements.STYLED, elements.CONTEXT)
@@ -136,7 +133,7 @@ def _read_tag(tag: bytes) -> _Tag:
     element = _tokenizer().element(tag)
     name, attributes, too_long = element
     content = attributes.get("content", "").lower()
-    special = too_long or name in ("base", "iframe") or "nofollow" in content or "none" in content
+    special = too_long or name == "iframe" or "nofollow" in content or "none" in content
     return tuple(elements.links(name, attributes)), element if special else None
 
 
