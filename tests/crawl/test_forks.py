@@ -7,12 +7,7 @@ import pytest
 from warcloop.errors import WarcloopError
 from warcloop.mapreduce import forks
 
-
-@pytest.fixture(autouse=True)
-def _as_the_command_sets_it():
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGTERM, before)
+pytestmark = pytest.mark.usefixtures("stops_interrupt")
 
 
 def test_a_task_stopped_as_it_is_born_says_so_and_does_no_work(monkeypatch, capfd, tmp_path):

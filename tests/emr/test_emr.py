@@ -56,16 +56,13 @@ def test_ctrl_c_keeps_what_was_fetched_and_ends_the_cluster(aws, nodes, remote, 
     assert (states(nodes), leftovers(remote)) == (["TERMINATED"], [])
 
 
+@pytest.mark.usefixtures("stops_interrupt")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_stop_while_the_cluster_is_asked_for_still_ends_it(aws, nodes, remote, small_site, name):
     number = signal.Signals[name]
     aws.fault = lambda call: call.target == "RunJobFlow" and os.kill(os.getpid(), number)
-    before = signal.signal(number, signal.default_int_handler)  # As the command sets it.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            small_site.crawl(remote, "emr", *OPTIONS)
-    finally:
-        signal.signal(number, before)
+    with pytest.raises(KeyboardInterrupt):
+        small_site.crawl(remote, "emr", *OPTIONS)
     assert (states(nodes), leftovers(remote)) == (["TERMINATED"], [])
 
 
