@@ -6,7 +6,9 @@ Crawlers write a response's metadata record after it, and before the next respon
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from warcloop import urls
 from warcloop.analysis.methods import Methods, method_of, post_of
@@ -18,6 +20,7 @@ from warcloop.warc.http import media_type_of
 from warcloop.warc.metadata import FetchMetadata
 from warcloop.warc.record import Record
 from warcloop.warc.rendering import SOURCE, Rendering
+from warcloop.warc.written import Written
 
 T = TypeVar("T")
 
@@ -28,7 +31,7 @@ _FIELDS = "application/warc-fields"
 _HOP_PATH = re.compile(r"(?:\d{1,6}\+)?[A-Z]{0,100000}")
 
 
-class Found(NamedTuple):
+class Found(Struct, gc=False):
     capture: Capture
     page: Page | None  # None where there is nothing to look for links in.
     record: Record
@@ -43,6 +46,15 @@ class Found(NamedTuple):
         return _weight(self.record) + (len(listing[1]) if listing else 0)
 
 
+class _Trail(Struct, gc=False):
+    """Our own account of a visit, if this is one, and any crawler's hop path, via and seed."""
+
+    visit: FetchMetadata | None = None
+    hops: str = ""
+    via: str = ""
+    seed: str = ""
+
+
 def _weight(record: Record) -> int:
     return record.size + len(bytes(record.header))
 
@@ -51,6 +63,20 @@ def read_captures(records: Iterable[Record], methods: Methods) -> Iterator[Found
     """A bare URL is one that some record names but none beside it captures."""
     found = _pair(_ahead(records, _weight), methods)
     return _ahead(found, lambda item: len(item) if isinstance(item, str) else item.weight)
+
+
+def of_written(written: Written) -> Found | None:
+    """What `read_captures` would find in the same records."""
+    record, visit = written.record, written.metadata
+    if visit is None:
+        return _stand_in(record) if record.header.type == "metadata" else None
+    if (url := urls.normalize(record.header.target_uri or "")) is None:
+        return None
+    trail = _Trail(visit, *_route(visit.hops, visit.via, visit.seed))
+    if record.header.type == "metadata":
+        return _unanswered(url, record, trail)
+    request = Record(record.header, written.request) if visit.method else None
+    return _answered(url, record, trail, request)
 
 
 def _ahead(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[T]:
@@ -113,17 +139,31 @@ def _capture(record: Record, metadata: Record | None, request: Record | None) ->
     if url is None:
         return None
     block = metadata.block(MAX_METADATA) if metadata and not metadata.cut else b""
-    visit, hops, via, seed = _trail(block)
+    found = _answered(url, record, _trail(block), request)
+    # A revisit has no body of its own, so the crawler's list of outlinks stands in.
+    if found.page and found.capture.kind == "revisit" and b"outlink:" in block:
+        _list(found.page, _FIELDS, block)
+    return found
+
+
+def _answered(url: str, record: Record, trail: _Trail, request: Record | None) -> Found:
+    visit, hops, via = trail.visit, trail.hops, trail.via
     capture = describe(url, record, visit)
     capture.method = visit.method if visit else method_of(request)
     if request and capture.method in ("POST", "PUT"):
         capture.post = post_of(request)
-    page = page_of(url, record, hops, via, visit.verdict if visit else None)
-    # A revisit has no body of its own, so the crawler's list of outlinks stands in.
-    if capture.kind == "revisit" and b"outlink:" in block:
-        _list(page, _FIELDS, block)
+    verdict = visit.verdict if visit else None
     # A firewall's challenge is not the site's page, and its scripts are not to be fetched.
-    return Found(capture, None if capture.firewall else page, record, hops, via, seed)
+    page = None if capture.firewall else page_of(url, record, hops, via, verdict)
+    return Found(capture, page, record, hops, via, trail.seed)
+
+
+def _unanswered(url: str, record: Record, trail: _Trail) -> Found:
+    assert trail.visit
+    capture = describe(url, record, trail.visit)
+    return Found(
+        capture, _redirect(capture, trail.visit), record, trail.hops, trail.via, trail.seed
+    )
 
 
 def _stand_in(record: Record) -> Found | None:
@@ -135,10 +175,9 @@ def _stand_in(record: Record) -> Found | None:
         return None
     block, seed = record.block(MAX_METADATA), ""
     if media_type == _FIELDS:
-        visit, hops, via, seed = _trail(block)
-        if visit:
-            capture = describe(url, record, visit)
-            return Found(capture, _redirect(capture, visit), record, hops, via, seed)
+        if (trail := _trail(block)).visit:
+            return _unanswered(url, record, trail)
+        hops, via, seed = trail.hops, trail.via, trail.seed
         if rendering := Rendering.from_block(block):
             return _rendered(url, record, rendering, hops, via, seed)
         if b"outlink:" not in block:
@@ -184,18 +223,20 @@ def _list(page: Page, media_type: str, block: bytes) -> None:
         page.limits["metadata_size"] = 1
 
 
-def _trail(block: bytes) -> tuple[FetchMetadata | None, str, str, str]:
-    """Our own account of a visit, if this is one, and any crawler's hop path, via and seed."""
+def _trail(block: bytes) -> _Trail:
     if not block:
-        return None, "", "", ""
+        return _Trail()
     fields = dict(Fields.parse(block.partition(b"\noutlink:")[0]).items())
     if b"\noutlink:" in block and "hopsFromSeed" not in fields:
         fields = dict(Fields.parse(block).items())
-    hops = fields.get("hopsFromSeed", "")
+    route = (fields.get(name, "") for name in ("hopsFromSeed", "via", "sourceTag"))
+    return _Trail(FetchMetadata.from_fields(fields), *_route(*route))
+
+
+def _route(hops: str, via: str, seed: str) -> tuple[str, str, str]:
+    """Each is empty where it is not valid."""
     hops = hops if _HOP_PATH.fullmatch(hops) else ""
-    via = urls.normalize(fields["via"]) if "via" in fields else None
-    seed = urls.normalize(fields["sourceTag"]) if hops and "sourceTag" in fields else None
-    return FetchMetadata.from_fields(fields), hops, via or "", seed or ""
+    return hops, via and (urls.normalize(via) or ""), hops and seed and (urls.normalize(seed) or "")
 
 
 def page_of(url: str, record: Record, hops: str, via: str, verdict: str | None) -> Page:

@@ -6,25 +6,25 @@ never committed: after a kill the WARCs are read like any others.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import groupby
 from operator import attrgetter
 
 from warcloop import storage
 from warcloop.analysis.mapper import Mapper
-from warcloop.analysis.work import InputSplit
 from warcloop.storage.lines import line_writer
-from warcloop.warc.record import Record
+from warcloop.warc.written import Written
 
 
 @contextmanager
-def journaling(mapper: Mapper, uri: str, warcs: str) -> Iterator[Callable[[list[Record]], None]]:
+def journaling(mapper: Mapper, uri: str, warcs: str) -> Iterator[Callable[[list[Written]], None]]:
     """Gives the function to call with whole visits. Their files will be in the folder `warcs`."""
+    locate = cache(partial(storage.join, warcs))
     with line_writer(uri) as journal:
 
-        def read(records: list[Record]) -> None:
-            for name, alike in groupby(records, attrgetter("file")):
-                split = InputSplit(storage.join(warcs, name))
-                journal.write("".join(mapper.map_records(alike, split)))
+        def read(written: list[Written]) -> None:
+            for name, alike in groupby(written, attrgetter("record.file")):
+                journal.write("".join(mapper.map_written(list(alike), locate(name))))
 
         yield read
         journal.writelines(mapper.finish())

@@ -46,6 +46,7 @@ from warcloop.warc.capture import describe
 from warcloop.warc.http import media_type_of
 from warcloop.warc.ranges import file_of
 from warcloop.warc.reader import Damage, Record
+from warcloop.warc.written import Written
 
 _ROBOTS_REDIRECTS = 5
 _SEEDS_AT_ONCE = 1024
@@ -122,10 +123,20 @@ class Mapper:
     def _read(self, split: InputSplit) -> Iterator[str]:
         self._robots_trail = None
         in_file = structs.replace(split, uri=file_of(split.uri))
-        yield from self.map_records(read_split(split, self._spec, self._totals), in_file)
+        yield from self._map_records(read_split(split, self._spec, self._totals), in_file)
         self._bytes_before, self._position = self._bytes_before + self._position, 0
 
-    def map_records(self, items: Iterable[Record | Damage], split: InputSplit) -> Iterator[str]:
+    def map_written(self, written: list[Written], uri: str) -> list[str]:
+        """As if they were read from the file at `uri`."""
+        add_counts(self._totals.records, Counter([kind for w in written for kind in w.types]))
+        for each, found in zip(written, list(map(captures.of_written, written)), strict=True):
+            if found:
+                self.add_capture(found, uri)
+            elif _is_only_indexed(each.record):
+                self._add_attempt(_index_row(each.record), uri)
+        return self._output.take()
+
+    def _map_records(self, items: Iterable[Record | Damage], split: InputSplit) -> Iterator[str]:
         for found in captures.read_captures(self._tally(items, split), Methods()):
             if split.index_only:
                 if isinstance(found, Found):

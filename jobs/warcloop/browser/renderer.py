@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from warcloop import times, urls
 from warcloop.analysis import captures, links
-from warcloop.analysis.methods import Methods
 from warcloop.browser import program, sampling
 from warcloop.browser.archive import Held, StoredCaptures, TaskCaptures
 from warcloop.browser.messages import (
@@ -36,8 +35,8 @@ from warcloop.processing.page import Page
 from warcloop.settings.secrets import is_reference
 from warcloop.warc.capture import describe
 from warcloop.warc.header import Fields
-from warcloop.warc.record import Record
 from warcloop.warc.rendering import SOURCE, Rendering
+from warcloop.warc.written import Written
 
 if TYPE_CHECKING:
     from warcloop.browser.chromium import Browsers
@@ -97,10 +96,10 @@ class Renderer:
     def close(self) -> None:
         self._stack.close()
 
-    def note(self, records: list[Record], locate: Callable[[str], str]) -> None:
+    def note(self, written: list[Written], locate: Callable[[str], str]) -> None:
         self._own.locate = locate
-        for found in captures.read_captures(records, Methods()):
-            if not isinstance(found, str) and (visit := found.capture.visit):
+        for found in map(captures.of_written, written):
+            if found and (visit := found.capture.visit):
                 capture = found.capture
                 if visit.outcome == "fetched" and visit.verdict != "prerequisite":
                     may_be_page = capture.kind == "revisit" or capture.media_type in PAGE_TYPES

@@ -25,7 +25,6 @@ class WarcFile(Struct, frozen=True):
 
     uri: str
     size: int
-    visits: int
     sha256: str
 
 
@@ -45,7 +44,7 @@ class WarcFiles:
         self._folder = storage.absolute(folder)
         self._prefix, self._settings = prefix, settings
         self._descriptor: int | None = None
-        self._serial = self.visits = 0
+        self._serial = self.writes = 0
         self._path = ""
 
     @property
@@ -62,23 +61,25 @@ class WarcFiles:
         os.makedirs(self.scratch, exist_ok=True)
         return tempfile.TemporaryFile(dir=self.scratch)
 
-    def write(self, members: Iterable[Iterable[bytes]]) -> list[int]:
-        """Appends a visit and gives each member's offset. If that fails, `close` cuts it off."""
+    def write(self, before: bytes, member: Iterable[bytes], after: bytes) -> tuple[int, int]:
+        """Appends a visit, and gives the offset and length of the member that comes in pieces.
+
+        If that fails, `close` cuts the visit off.
+        """
         try:
             descriptor = self._open() if self._descriptor is None else self._descriptor
-            offsets, end, held = [], self.size, b""
-            for pieces in members:
-                offsets.append(end)
-                for piece in pieces:
-                    end, held = end + len(piece), held + piece
-                    if len(held) > _ONE_WRITE:
-                        _write_all(descriptor, held)
-                        held = b""
-            _write_all(descriptor, held)
+            length, held = 0, before
+            for piece in member:
+                length, held = length + len(piece), held + piece
+                if len(held) > _ONE_WRITE:
+                    self._append(descriptor, held)
+                    held = b""
+            self._append(descriptor, held + after)
         except OSError as error:
             raise write_error(self._path or self._folder, error) from error
-        self.size, self.visits = end, self.visits + 1
-        return offsets
+        offset = self.size + len(before)
+        self.size, self.writes = offset + length + len(after), self.writes + 1
+        return offset, length
 
     def close(self) -> WarcFile | None:
         descriptor, self._descriptor = self._descriptor, None
@@ -86,12 +87,10 @@ class WarcFiles:
             return None
         uri = storage.join(self._folder, self.name + OPEN_SUFFIX)
         try:
-            if not self.visits:
+            if not self.writes:
                 os.unlink(self._path)
                 return None
             os.ftruncate(descriptor, self.size)
-            with open(self._path, "rb") as written:
-                sha256 = hashlib.file_digest(written, "sha256").hexdigest()
             if self._local:
                 os.fsync(descriptor)
             else:
@@ -103,12 +102,12 @@ class WarcFiles:
             if not self._local:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(self._path)
-        return WarcFile(uri, self.size, self.visits, sha256)
+        return WarcFile(uri, self.size, self._hash.hexdigest())
 
     def _open(self) -> int:
         self.name = f"{self._prefix}-{self._serial:05d}.warc.gz"
         self._serial += 1
-        self.visits = 0
+        self.writes, self._hash = 0, hashlib.sha256()
         if self._local:
             self._path = os.path.join(self._folder, self.name + OPEN_SUFFIX)
             os.makedirs(self._folder, exist_ok=True)
@@ -118,12 +117,12 @@ class WarcFiles:
         else:
             self._descriptor, self._path = tempfile.mkstemp(".warc.gz", "warcloop-")
         self.warcinfo = warcinfo_record(self.name, self._settings)
-        self.size = _write_all(self._descriptor, self.compress(self.warcinfo))
+        self.size = self._append(self._descriptor, self.compress(self.warcinfo))
         return self._descriptor
 
-
-def _write_all(descriptor: int, data: bytes) -> int:
-    done = os.write(descriptor, data)
-    while done < len(data):
-        done += os.write(descriptor, memoryview(data)[done:])
-    return done
+    def _append(self, descriptor: int, data: bytes) -> int:
+        self._hash.update(data)
+        done = os.write(descriptor, data)
+        while done < len(data):
+            done += os.write(descriptor, memoryview(data)[done:])
+        return done

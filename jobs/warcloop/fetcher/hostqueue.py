@@ -17,7 +17,7 @@ from warcloop.fetcher.scheduler import FetchSteps
 from warcloop.fetcher.session import FetchSession
 from warcloop.fetchlist import MAX_WAIT, FetchItem, HostPlan, RobotsAnswer
 from warcloop.warc.metadata import FetchMetadata, Outcome
-from warcloop.warc.record import Record
+from warcloop.warc.written import Written
 
 LOGIN, SKIPPED = "login failed", "skipped"
 MOST_ROBOTS_TEXT = 4 << 20  # With more in memory, few further hosts are begun.
@@ -26,7 +26,7 @@ MOST_ROBOTS_TEXT = 4 << 20  # With more in memory, few further hosts are begun.
 class PageRenderer(Protocol):
     """What the package `browser` adds to a task."""
 
-    def note(self, records: list[Record], locate: Callable[[str], str]) -> None:
+    def note(self, written: list[Written], locate: Callable[[str], str]) -> None:
         """Is shown each visit once it is written. `locate` finds a record's file."""
 
     def has_asked(self, url: str) -> bool: ...

@@ -13,7 +13,7 @@ from warcloop.fetchlist import FetchItem
 from warcloop.warc import writer
 from warcloop.warc.header import Fields, Header
 from warcloop.warc.http import HttpHead
-from warcloop.warc.metadata import FetchMetadata
+from warcloop.warc.metadata import FetchMetadata, one_line
 from warcloop.warc.writer import Block
 
 RecordParts = tuple[str, Mapping[str, str], Block]  # Its type, its own fields and its block.
@@ -32,9 +32,7 @@ def payload_fields(reply: Reply, response: Response) -> dict[str, str]:
 
 def head_of(url: str, status: int) -> HttpHead:
     """Stands in for an HTTP head, so that all steps read one kind of answer. It has no bytes."""
-    head = HttpHead(status, b"", 0, whole=True)
-    head.headers = Fields([("Content-Type", _media_type(url))])
-    return head
+    return HttpHead(status, b"", 0, whole=True, headers=Fields({"Content-Type": _media_type(url)}))
 
 
 def _media_type(url: str) -> str:
@@ -49,14 +47,14 @@ def _media_types() -> dict[str, str]:
     return mimetypes.MimeTypes().types_map[True]
 
 
-def parts(item: FetchItem, visit: FetchMetadata, reply: Reply) -> list[RecordParts]:
+def parts(item: FetchItem, visit: FetchMetadata, reply: Reply) -> RecordParts | None:
     """The record of a file, a listing or a whois answer. A refusal is noted in `visit` instead."""
     response, earlier = reply.response, item.previous
     if not response:
-        return []
+        return None
     if reply.status != 200:
-        visit.status, visit.detail = reply.status or 0, reply.detail
-        return []
+        visit.status, visit.detail = reply.status or 0, one_line(reply.detail)
+        return None
     fields = response_fields(reply) | {"Content-Type": response.head.media_type}
     is_whole = not reply.fault and not reply.request.in_memory
     if earlier and is_whole and response.received and earlier.digest == response.digest:
@@ -64,9 +62,9 @@ def parts(item: FetchItem, visit: FetchMetadata, reply: Reply) -> list[RecordPar
         fields |= writer.revisit_fields(
             writer.IDENTICAL_DIGEST, item.url, earlier.date, earlier.digest, earlier.record_id
         )
-        return [("revisit", fields, Block())]
+        return "revisit", fields, Block()
     fields |= payload_fields(reply, response)
-    return [("response" if item.url.startswith(urls.WHOIS) else "resource", fields, response.block)]
+    return "response" if item.url.startswith(urls.WHOIS) else "resource", fields, response.block
 
 
 def dns_record(host: str, addresses: list[str], ttl: int) -> tuple[Header, Block]:

@@ -31,7 +31,7 @@ from warcloop.fetchlist import FetchItem, HostPlan
 from warcloop.progress import Progress
 from warcloop.settings.model import Settings
 from warcloop.settings.sites import Sites
-from warcloop.warc.record import Record
+from warcloop.warc.written import Written
 
 PROGRESS_EVERY = 0.25
 WAITS_TOLD = 5
@@ -44,7 +44,7 @@ def run_task(
     *,
     folder: str,
     prefix: str,
-    on_records: Callable[[list[Record]], None],
+    on_written: Callable[[list[Written]], None],
     coordination: Coordination,
     bodies: KnownBodies,
     max_bytes: int | None = None,
@@ -54,17 +54,17 @@ def run_task(
     should_stop: Callable[[], bool] = lambda: False,
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Iterator[WarcFile]:
-    """Gives each file as it is closed. `on_records` is shown each visit, and feeds `look_ahead`.
+    """Gives each file as it is closed. `on_written` is shown each visit, and feeds `look_ahead`.
 
     No request starts after `round_time`. `should_stop` gives up those in flight at once.
     """
     until = time.monotonic() + settings.round_time
     files = WarcFiles(folder, prefix, settings)
 
-    def show(records: list[Record]) -> None:
-        on_records(records)
+    def show(written: list[Written]) -> None:
+        on_written(written)
         if renderer:
-            renderer.note(records, files.locate)
+            renderer.note(written, files.locate)
 
     recorder = Recorder(files, settings.warc_size, bodies, show)
     with ExitStack() as stack:

@@ -5,7 +5,7 @@ from warcloop.fetcher import clock, exchange
 from warcloop.fetcher.exchange import Reply
 from warcloop.fetcher.hosts import LONGEST_THROTTLE, HostState
 from warcloop.fetchlist import BLOCKED, MAX_TRIES, PRIVATE, RETRY_STATUSES, FetchItem
-from warcloop.warc.metadata import FetchMetadata, Outcome
+from warcloop.warc.metadata import FetchMetadata, Outcome, one_line
 
 # A host is abandoned after as many failed tries in a row as this many URLs have.
 URLS_GIVEN_UP = 5
@@ -18,7 +18,7 @@ def metadata(
     item: FetchItem, outcome: Outcome, reason: str = "", detail: str = ""
 ) -> FetchMetadata:
     visit = FetchMetadata(outcome=outcome, verdict=item.verdict, hops=item.hops, via=item.via)
-    visit.seed, visit.reason, visit.detail = item.seed, reason, " ".join(detail.split())
+    visit.seed, visit.reason, visit.detail = item.seed, reason, detail and one_line(detail)
     visit.method = "" if item.post is None else "POST"
     return visit
 

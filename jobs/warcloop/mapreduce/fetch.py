@@ -14,10 +14,9 @@ from mrjob.step import MRStep
 from msgspec import Struct, field, json
 
 from warcloop import storage, times
-from warcloop.analysis.captures import Found, read_captures
+from warcloop.analysis.captures import of_written
 from warcloop.analysis.journal import journaling
 from warcloop.analysis.mapper import Mapper
-from warcloop.analysis.methods import Methods
 from warcloop.analysis.work import AnalysisSpec, Journal
 from warcloop.crawldb import frontier
 from warcloop.crawldb.bodies import KnownBodies
@@ -44,7 +43,7 @@ from warcloop.processing import plugins
 from warcloop.progress import Progress
 from warcloop.settings import load
 from warcloop.settings.sites import Sites
-from warcloop.warc.record import Record
+from warcloop.warc.written import Written
 
 STOP_GRACE = 20  # Seconds in which an orphaned task may close its WARC.
 
@@ -156,10 +155,9 @@ class FetchJob(LineJob):
     def _fetch_alone(self, spec: FetchSpec, listed: Iterable[FetchItem]) -> Iterator[str]:
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as printed:
 
-            def read(records: list[Record]) -> None:
-                for found in read_captures(records, Methods()):
-                    if isinstance(found, Found):
-                        printed.write(result_line("visit", fetchinput.visit_row(found.capture)))
+            def read(written: list[Written]) -> None:
+                for found in filter(None, map(of_written, written)):
+                    printed.write(result_line("visit", fetchinput.visit_row(found.capture)))
 
             for file in self._fetch(
                 spec, 0, listed, read, None, Coordination(), KnownBodies(), FetchResult()
@@ -174,7 +172,7 @@ class FetchJob(LineJob):
         spec: FetchSpec,
         number: int,
         listed: Iterable[HostPlan | FetchItem],
-        read: Callable[[list[Record]], None],
+        read: Callable[[list[Written]], None],
         ahead: LookAhead | None,
         coordination: Coordination,
         bodies: KnownBodies,
@@ -199,7 +197,7 @@ class FetchJob(LineJob):
                 processors,
                 folder=spec.staging,
                 prefix=attempt_prefix(spec.name, number),
-                on_records=read,
+                on_written=read,
                 bodies=bodies,
                 max_bytes=spec.max_bytes,
                 look_ahead=ahead,

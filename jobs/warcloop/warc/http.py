@@ -49,11 +49,19 @@ class HttpHead:
     the blank line was found.
     """
 
-    __slots__ = ("headers", "raw", "size", "status", "whole")
+    __slots__ = ("codings", "headers", "media_type", "raw", "size", "status", "whole")
 
-    def __init__(self, status: int | None, raw: bytes, size: int, whole: bool) -> None:
+    def __init__(
+        self, status: int | None, raw: bytes, size: int, whole: bool, headers: Fields | None = None
+    ) -> None:
         self.status, self.raw, self.size, self.whole = status, raw, size, whole
-        self.headers = _fields(raw)
+        self.headers = _fields(raw) if headers is None else headers
+        # In lower case and without parameters. Empty where there is none.
+        self.media_type = content_type(self.headers).partition(";")[0]
+        # The content codings and then the transfer codings, in the order applied.
+        first = self.headers.first
+        is_coded = "content-encoding" in first or "transfer-encoding" in first
+        self.codings = self._codings() if is_coded else []
 
     @classmethod
     def parse(cls, block: bytes) -> "HttpHead":
@@ -70,14 +78,7 @@ class HttpHead:
                 return cls(status, block[line.start(1) : end], end, bool(blank))
             line = final
 
-    @property
-    def media_type(self) -> str:
-        """Lower case, without parameters; empty where there is none."""
-        return content_type(self.headers).partition(";")[0]
-
-    @property
-    def codings(self) -> list[str]:
-        """The content codings and then the transfer codings, in the order applied."""
+    def _codings(self) -> list[str]:
         names = self._list("content-encoding") + self._list("transfer-encoding")
         if "chunked" in names:  # A proxy may name it again, but never applies it twice.
             names = [*(name for name in names if name != "chunked"), "chunked"]
@@ -119,7 +120,7 @@ class HttpHead:
     def firewall_challenge(self) -> str:
         """The header by which a firewall says that it answered in the server's place, if any."""
         for name, actions in _FIREWALL_HEADERS.items():
-            for action in self._list(name):
+            for action in self._list(name) if name in self.headers.first else ():
                 if action in actions:
                     return f"{name}: {action}"
         return ""
@@ -172,7 +173,7 @@ class HttpHead:
         if name not in self.headers.first:
             return []
         items = ",".join(self.headers.get_all(name)).lower().split(",")
-        return [item for item in map(str.strip, items) if item]
+        return [*filter(None, map(str.strip, items))]
 
 
 def content_type(headers: Fields) -> str:
@@ -200,7 +201,9 @@ def media_type_of(content_type: str | None) -> str:
 
 def location(status: int | None, headers: Fields) -> str:
     """Where a redirect leads. Empty for any other response, and where Locations differ."""
-    targets = set(headers.get_all("location")) if status in REDIRECT_STATUSES else set()
+    if status not in REDIRECT_STATUSES:
+        return ""
+    targets = set(headers.get_all("location"))
     return targets.pop() if len(targets) == 1 else ""
 
 

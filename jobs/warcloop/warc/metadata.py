@@ -21,6 +21,11 @@ Outcome = Literal["fetched", "retry", "failed", "challenged", "disallowed", "ref
 _TIMES = ("ended", "hostReady")
 
 
+def one_line(text: str) -> str:
+    """As it is read back from a field."""
+    return " ".join(text.split()).encode(errors="replace").decode()
+
+
 class FetchMetadata(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
     outcome: Outcome
     verdict: Role

@@ -5,9 +5,8 @@ A large one is therefore deflated into a temporary file as it arrives, and its h
 front later: deflate streams can be joined, and so can their checksums.
 """
 
-import base64
+import os
 import struct
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -27,16 +26,30 @@ NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _END = b"\r\n\r\n"
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 _COPY_SIZE = 1 << 20
-_SAMPLE = 1 << 10
+_SAMPLES, _LARGEST_SAMPLE = 8, 512
+_SAMPLED_FROM = 4 << 10
+_VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
+_BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
+# Each step halves the groups of bits, and moves the upper halves apart: 160, 80, ..., 5 bits.
+_HALVES = [
+    (sum(((1 << 5 * n) - 1) << 16 * n * group for group in range(16 // n)), 3 * n)
+    for n in (16, 8, 4, 2, 1)
+]
 
 
 def label(digest: bytes) -> str:
-    """A SHA-1 digest as WARC spells it."""
-    return "sha1:" + base64.b32encode(digest).decode()
+    """A SHA-1 digest as WARC spells it. base64.b32encode is a Python loop, five times as slow."""
+    bits = int.from_bytes(digest)
+    for lower, shift in _HALVES:
+        kept = bits & lower
+        bits = (bits ^ kept) << shift | kept
+    return "sha1:" + bits.to_bytes(32).translate(_BASE32).decode()
 
 
 def new_record_id() -> str:
-    return f"<{uuid.uuid4().urn}>"
+    """A UUID of version 4."""
+    h = os.urandom(16).hex()
+    return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-{_VARIANT[h[16]]}{h[17:20]}-{h[20:]}>"
 
 
 def printable(fields: Mapping[str, str | None]) -> dict[str, str]:
@@ -74,11 +87,21 @@ def compressor(level: int) -> Compress:
 
     def compress(data: bytes) -> bytes:
         # libdeflate's fastest level packs tighter than ISA-L's best, but not what is packed
-        # already, such as an image. There it takes four times as long to the same end.
-        is_packed = len(data) > 8 * _SAMPLE and len(quick(data[-_SAMPLE:])) > _SAMPLE
-        return quick(data) if is_packed else bytes(gzip_compress(data, 1))
+        # already, such as an image. That gains so little that it is stored, or left to ISA-L.
+        ratio = _sampled_ratio(data) if len(data) > _SAMPLED_FROM else 0
+        if 0.9 < ratio <= 0.98:
+            return quick(data)
+        return bytes(gzip_compress(data, 0 if ratio > 0.98 else 1))
 
     return compress
+
+
+def _sampled_ratio(data: bytes) -> float:
+    """What deflate leaves of slices from all over a record, the headers aside."""
+    step = len(data) // (_SAMPLES + 2)
+    width = min(step // 4, _LARGEST_SAMPLE)
+    sample = b"".join([data[end - width : end] for end in range(3 * step, len(data) + 1, step)])
+    return len(igzip_lib.compress(sample, 1)) / len(sample)
 
 
 def _stream(level: int) -> Any:
@@ -90,7 +113,15 @@ def _stream(level: int) -> Any:
 
 def record(fields: Mapping[str, str], data: bytes) -> bytes:
     """A whole record, uncompressed. Its digest and length are added to `fields`."""
-    return b"".join((bytes(Block(data).header(fields)), data, _END))
+    return b"".join((_header(_with_block(fields, sha1(data).digest(), len(data))), data, _END))
+
+
+def _with_block(fields: Mapping[str, str], digest: bytes, size: int) -> dict[str, str]:
+    return {**fields, "WARC-Block-Digest": label(digest), "Content-Length": str(size)}
+
+
+def _header(fields: dict[str, str]) -> bytes:
+    return "\r\n".join(["WARC/1.1", *map(": ".join, fields.items()), "\r\n"]).encode()
 
 
 class Block:
@@ -120,10 +151,8 @@ class Block:
         self.parts = []
 
     def header(self, fields: Mapping[str, str]) -> Header:
-        digest, size = label(self._hash.digest()), str(self.size)
-        pairs = [*fields.items(), ("WARC-Block-Digest", digest), ("Content-Length", size)]
-        text = "\r\n".join(["WARC/1.1", *map(": ".join, pairs), "\r\n"])
-        return Header.from_bytes(text.encode(), Fields(pairs))
+        fields = _with_block(fields, self._hash.digest(), self.size)
+        return Header.from_bytes(_header(fields), Fields(fields))
 
     def member(self, header: Header, compress: Compress) -> Iterable[bytes]:
         """The gzip member of the record with this block, in pieces."""
