@@ -9,7 +9,11 @@ _LAST_SECOND = 253402300799.0  # Of the year 9999. A later float may round up to
 
 
 def now() -> float:
-    return round(time.time(), 6)
+    return to_microsecond(time.time())
+
+
+def to_microsecond(moment: float) -> float:
+    return round(moment * 1e6) / 1e6  # round(moment, 6) goes by way of its digits, and is slow.
 
 
 def to_iso(moment: float) -> str:

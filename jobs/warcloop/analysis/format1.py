@@ -105,7 +105,7 @@ def _add_outlink(url: str, route: Route, output: shuffle.Output) -> None:
     linker, origin = Linker(route.hops[:-1], "", role), urls.origin(route.via)
     if linker.may_improve(hop):
         shard = output.shard(origin)
-        output.add(OutlinkRow(route.via, origin, shard, linker, hop, route.source, url), shard)
+        output.add(OutlinkRow(route.via, origin, shard, linker, [(hop, route.source, url)]), shard)
 
 
 def _add_history(

@@ -1,7 +1,6 @@
 """A page's links: the processors find them, and each gets its route."""
 
-from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 from warcloop import urls
@@ -54,27 +53,22 @@ def obeys_nofollow(page: Page, rules: StateRules) -> bool:
 def add_links(page: Page, seed: str, rules: StateRules, output: shuffle.Output) -> None:
     url, linker, nofollow = page.url, linker_of(page, seed, rules), obeys_nofollow(page, rules)
     counted: set[str] = set()  # A page is one inlink, in however many ways it links.
+    kept: list[tuple[str, str, str]] = []
     for number, (hop, targets) in enumerate(page.links.items(), 1):
         targets.pop(url, None)
-        for source, some in _by_source(targets):
-            route = linker.route(url, hop, source, nofollow)
-            if linker.may_improve(hop):
-                origin = urls.origin(url)
-                shard = output.shard(origin)
-                for text in shuffle.joined(some):
-                    output.add(
-                        OutlinkRow(url, origin, shard, linker, hop, source, text, nofollow), shard
-                    )
+        may_improve = linker.may_improve(hop)
+        for source, run in groupby(targets, targets.__getitem__):  # A few runs hold them all.
+            route, some = linker.route(url, hop, source, nofollow), list(run)
+            if may_improve:
+                kept += [(hop, source, text) for text in shuffle.joined(some)]
             if counted and (again := counted.intersection(some)):
                 output.add_links(route, again)
                 some = [target for target in some if target not in again]
-            output.add_links(route, some, inlinks=1)
+            output.add_links(route, some, 1)
         if number < len(page.links):
             counted.update(targets)
-
-
-def _by_source(targets: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
-    """Links are added a source at a time, so a few runs hold them all."""
-    found = iter(targets)
-    for source, run in groupby(targets.values()):
-        yield source, list(islice(found, len(list(run))))
+    if kept:
+        shard = output.shard(origin := urls.origin(url))
+        is_long = sum([len(text) + len(source) for _, source, text in kept]) > shuffle.LINE_TEXT
+        for links in ([each] for each in kept) if is_long else (kept,):
+            output.add(OutlinkRow(url, origin, shard, linker, links, nofollow), shard)

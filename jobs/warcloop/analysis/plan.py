@@ -75,6 +75,12 @@ def map_tasks(
     return [task for task in tasks if task]
 
 
+def tasks_of(
+    archives: Sequence[Entry], slots: int, asked: int | None, whole: Container[str] = ()
+) -> list[list[Work]]:
+    return map_tasks(archives, asked or count_tasks(weight(archives), slots), whole)
+
+
 def with_extras(tasks: list[list[Work]], extras: Sequence[Work], slots: int) -> list[list[Work]]:
     """Seed files and journals join the tasks that there are, or get one for each slot."""
     tasks = tasks + [[] for _ in range(min(len(extras), slots) - len(tasks))]

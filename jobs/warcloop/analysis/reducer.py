@@ -134,10 +134,11 @@ class Reducer:
             join {promotions.relation()} p using (url)""")
         for text, better in rows:
             row = _decode_outlinks(text)
-            link = (row.url, row.hop, row.source, row.nofollow)
-            route = row.linker.improved(_decode_linker(better)).route(*link)
-            if route != row.linker.route(*link):
-                output.add_links(route, row.targets.split(" "))
+            improved = row.linker.improved(_decode_linker(better))
+            for hop, source, targets in row.links:
+                link = (row.url, hop, source, row.nofollow)
+                if (route := improved.route(*link)) != row.linker.route(*link):
+                    output.add_links(route, targets.split(" "))
             for line in output.take():
                 if line.startswith(own):
                     yield line

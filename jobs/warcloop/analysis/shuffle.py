@@ -96,14 +96,13 @@ def origin_shards(divided: bool) -> Callable[[str], int]:
     return lru_cache(_ORIGINS_CACHED)(lambda origin: shard_of(urls.host(origin), divided))
 
 
-def joined(targets: Collection[str]) -> Iterator[str]:
+def joined(targets: Iterable[str]) -> list[str]:
     """With spaces between, in runs of a bounded length."""
-    text, start = " ".join(targets), 0
-    while (end := text.find(" ", start + LINE_TEXT)) > 0:
-        yield text[start:end]
+    text, start, runs = " ".join(targets), 0, []
+    while len(text) - start > LINE_TEXT and (end := text.find(" ", start + LINE_TEXT)) > 0:
+        runs.append(text[start:end])
         start = end + 1
-    if text:
-        yield text[start:]
+    return [*runs, text[start:]] if text else runs
 
 
 class Output:
@@ -148,7 +147,8 @@ class Output:
                 row = _decode_links(text)
                 route = Route(row.kind, row.hops, row.via, row.seed, row.source)
                 self.add_links(route, row.targets.split(" "), row.inlinks)
-                yield from self.take()
+                if self.is_full:
+                    yield from self.take()
             elif tag == TOTALS:
                 yield line
             else:

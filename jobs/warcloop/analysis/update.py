@@ -219,8 +219,9 @@ def _route_of(shape: str) -> list[Route]:
 
 def _visits(spools: dict[str, RowSpool]) -> str:
     return f"""
-        select url, {_ATTEMPT} as tag, to_json(a) as text from {spools["attempts"].relation()} a
-            where origin != ''
+        select keys[1] as url, {_ATTEMPT} as tag, json::text as text from (
+            select json, json ->> ['url', 'origin'] as keys from {spools["attempts"].objects()}
+        ) where keys[2] != ''
         union all select url, {_HISTORY}, history from {spools["histories"].relation()}
         union all select distinct url, {_OUTLINKS}, linker from {spools["outlinks"].relation()}"""
 

@@ -122,6 +122,13 @@ class RowSpool:
             f"(select {select_list(self._row)} from {json_lines(self._path, columns(self._row))})"
         )
 
+    def objects(self) -> str:
+        """The rows as they were written, in the one column `json`."""
+        if not self.rows:
+            return "(select null::json as json limit 0)"
+        self._flush()
+        return f"read_ndjson_objects({quote(glob.escape(self._path))}, hive_partitioning = false)"
+
     def _flush(self) -> None:
         with self._engine.translated(), open(self._path, "ab") as stream:
             stream.write(b"".join(self._lines))

@@ -1,7 +1,7 @@
 """What the tables say of the domains on a fetch list, for a task that follows links on them."""
 
 import os
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterator
 from hashlib import md5
 from itertools import groupby
@@ -21,6 +21,7 @@ from warcloop.fetchlist import HostPlan
 
 _HOST = host_sql("origin")
 _DIGITS = 16
+_BLOCK = 240 * (_DIGITS + 1)  # Bytes of the file that are read to find one URL.
 _MOST_FAMILIES = 1000
 _decode_facts = json.Decoder(ServerFacts).decode
 
@@ -45,7 +46,7 @@ class KnownDomains:
         self.counted: dict[tuple[str, str], int] = {}  # Toward a site's max_urls, by host and site.
         self.families: dict[str, FamilyRow] = {}
         self._digests = os.open(os.devnull, os.O_RDONLY)
-        self._count = 0
+        self._marks: list[bytes] = []  # The first digest of each block of the file.
 
     def load_queues(self, db: CrawlDb, where: str, max_per_host: int) -> None:
         """`where` asks of `shard`."""
@@ -82,23 +83,23 @@ class KnownDomains:
     def __contains__(self, url: str) -> bool:
         """Whether the URL has been asked for, or the frontier has it. It errs only toward yes."""
         digest = md5(url.encode(), usedforsecurity=False).hexdigest()[:_DIGITS].encode()
-        return self._digest(bisect_left(range(self._count), digest, key=self._digest)) == digest
+        block = bisect_right(self._marks, digest) - 1
+        return block >= 0 and digest in os.pread(self._digests, _BLOCK, block * _BLOCK)
 
     def close(self) -> None:
         os.close(self._digests)
 
-    def _digest(self, number: int) -> bytes:
-        return os.pread(self._digests, _DIGITS, number * (_DIGITS + 1))
-
     def _load_urls(self, db: CrawlDb, where: str) -> None:
         """As a sorted file of digests, a line each."""
         path = db.engine.new_path()
-        ((self._count,),) = db.engine.run(f"""copy (
+        db.engine.run(f"""copy (
             select md5(url)[:{_DIGITS}] from {db.table("urls")}
             where {where} and (state != 'out_of_scope' or history is not null) order by all
             ) to {quote(path)} (format csv, header false)""")
         self.close()
         self._digests = os.open(path, os.O_RDONLY)
+        starts = range(0, os.path.getsize(path), _BLOCK)
+        self._marks = [os.pread(self._digests, _DIGITS, start) for start in starts]
 
     def _load_servers(
         self, db: CrawlDb, where: str, rules: StateRules, listed: set[str]

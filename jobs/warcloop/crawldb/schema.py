@@ -145,9 +145,7 @@ class OutlinkRow(Struct, omit_defaults=True, gc=False):
     origin: str
     shard: int
     linker: Linker
-    hop: str
-    source: str
-    targets: str  # With spaces between.
+    links: list[tuple[str, str, str]]  # Each hop and source, and its URLs with spaces between.
     nofollow: bool = False
 
 

@@ -51,6 +51,9 @@ log = logging.getLogger(__name__)
 
 ROW_WEIGHT = 10  # A stored row or a seed costs about as much as this many bytes of archive.
 JOURNAL_WEIGHT = 5  # And so does a byte of a journal.
+# Bytes of journals for each partition: about three seconds of a reducer. With fewer, to relabel
+# their lines and to divide the tables would cost about as much as more reducers would save.
+SMALL_JOURNALS = 6 << 20
 
 _decode = json.Decoder(Result).decode
 
@@ -184,30 +187,41 @@ class Analyzer:
         self, batches: list[SeedBatch], rejudge: bool, journals: Sequence[Journal]
     ) -> _PassResult:
         base, state, space = self._base, self._state, self._space
-        slots, batching = self._launcher.slots, self._batching or Batching()
-        unread = unread_archives(space.folder, state, base)
         extras: list[Work] = [SeedFile(space.path(batch.file)) for batch in batches if batch.count]
         if base and base.format1:
             extras += format1_work(space.folder, state, with_index=True)
         seeds = sum(batch.count for batch in batches)
+        new_cutoff = not base or base.cutoffs != state.cutoffs
+        if not journals:
+            return self._read_archives(extras, seeds, rejudge, new_cutoff)
         # What a WARC of images costs a reducer shows in its journal, and not in its own size.
-        weighed = [Entry(each.uri, JOURNAL_WEIGHT * storage.size(each.uri)) for each in journals]
-        partitions = count_partitions(weighed or unread, seeds, base, slots, self._settings)
+        size, slots = sum(storage.size(each.uri) for each in journals), self._launcher.slots
+        is_small = size < SMALL_JOURNALS * len(self._parts)
+        weighed = [Entry("", 0 if is_small else JOURNAL_WEIGHT * size)]
+        partitions = count_partitions(weighed, seeds, base, slots, self._settings)
+        tasks = plan.with_extras([], [*extras, *journals], min(slots, partitions))
+        return self._pass(tasks, partitions, rejudge, new_cutoff)
+
+    def _read_archives(
+        self, extras: list[Work], seeds: int, rejudge: bool, new_cutoff: bool
+    ) -> _PassResult:
+        """All that are unread, or the next batch of them."""
+        base, state, space = self._base, self._state, self._space
+        slots, batching = self._launcher.slots, self._batching or Batching()
+        unread = unread_archives(space.folder, state, base)
+        partitions = count_partitions(unread, seeds, base, slots, self._settings)
         archives: Sequence[Entry] = unread
-        if journals:
-            archives, unread, extras = [], [], [*extras, *journals]
-        elif batching.counts_failures:
+        if batching.counts_failures:
             archives, unread = [], []
             extras += starmap(Unread, batching.failures.items())
         elif self._batching:
             total = plan.weight(listed_archives(space.folder, state.archives))
             readable = [entry for entry in unread if entry.uri not in batching.failures]
             archives = plan.first_batch(readable, plan.batch_weight(total, slots))
-        new_cutoff = not base or base.cutoffs != state.cutoffs
         size = sum(entry.size for entry in unread)
         while True:
-            count = self._settings.map_tasks or plan.count_tasks(plan.weight(archives), slots)
-            tasks = plan.with_extras(plan.map_tasks(archives, count, batching.whole), extras, slots)
+            tasks = plan.tasks_of(archives, slots, self._settings.map_tasks, batching.whole)
+            tasks = plan.with_extras(tasks, extras, slots)
             outcome = self._pass(tasks, partitions, rejudge, new_cutoff, size)
             totals = outcome.totals
             left = {each.uri for each in totals.unread}

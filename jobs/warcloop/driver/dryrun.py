@@ -27,8 +27,7 @@ def describe(order: CheckedCommand, launcher: Launcher) -> dict[str, Any]:
         most = plan.batch_weight(plan.weight(order.archives), slots)
     tasks, left = [], archives
     while batch := plan.first_batch(left, most):
-        count = settings.map_tasks or plan.count_tasks(plan.weight(batch), slots)
-        tasks.append(len(plan.map_tasks(batch, count)))
+        tasks.append(len(plan.tasks_of(batch, slots, settings.map_tasks)))
         left = left[len(batch) :]
     core_hours = size / 1e9 * CORE_SECONDS_PER_GB / 3600
     return {

@@ -5,10 +5,12 @@ Only what outlives a task, in a fetch list or a WARC, is in seconds since 1970.
 
 import time
 
+from warcloop import times
+
 
 def from_wall(moment: float) -> float:
     return moment - time.time() + time.monotonic()
 
 
 def to_wall(moment: float) -> float:
-    return round(moment - time.monotonic() + time.time(), 6)
+    return times.to_microsecond(moment - time.monotonic() + time.time())

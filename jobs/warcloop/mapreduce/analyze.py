@@ -73,8 +73,7 @@ class AnalyzeJob(LineJob):
         if names in ([], ["-"]):
             names = [name for line in self.stdin if (name := os.fsdecode(line.strip()))]
         archives = find_archives(names)
-        count = plan.count_tasks(plan.weight(archives), os.cpu_count() or 1)
-        tasks = plan.map_tasks(archives, count, whole={uri for uri, _ in archives})
+        tasks = plan.tasks_of(archives, os.cpu_count() or 1, None, {uri for uri, _ in archives})
         alone.run(self, self._spec(), tasks or [[Wake([])]], _PARTITIONS_ALONE)
 
     def _spec(self) -> AnalysisSpec:
