@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, lru_cache
 
-from msgspec import Struct, json, structs
+from msgspec import Struct, json
 
 from warcloop import urls
 from warcloop.analysis.work import AnalysisSpec
@@ -29,6 +29,7 @@ from warcloop.crawldb.store import DOMAIN_SHARDS, shard_of
 TOTALS = "total"  # In place of a partition, and as long as one.
 WAKE = "wake"
 LINE_TEXT = 1 << 15  # Characters of URLs in a line, beyond which another is begun.
+_BARRED = RouteKind.BARRED
 _BATCH_TEXT = 1 << 19
 _ORIGINS_CACHED = 1 << 16
 _MOST_HOST_LINKS = 200_000  # Pairs of an origin and a domain, held to leave out repeats.
@@ -155,28 +156,35 @@ class Output:
                 yield f"{label(_decode_shard(text).shard % self._partitions)}\t{tag}\t{text}"
 
     def take(self, is_last: bool = False) -> list[str]:
-        lines, partitions, shard_at = self._lines, self._partitions, self.shard
+        lines, via, via_domain = self._lines, "", 0
         for route, targets, inlinks in self._links:
-            by_partition: dict[int, list[str]] = defaultdict(list)
-            is_vote = bool(inlinks and route.via) and route.kind < RouteKind.BARRED
-            domain = shard_at(urls.origin(route.via)) % DOMAIN_SHARDS if is_vote else 0
-            name, linking, runs = str(domain), self._linking, _SAME_ORIGIN.findall(targets)
-            for run, origin in runs:
-                by_partition[(shard := shard_at(origin)) % partitions].append(run)
-                if is_vote and shard % DOMAIN_SHARDS != domain:
-                    linking[origin].append(name)
-            self._host_links += len(runs)
-            kind, hops, via, seed, source = structs.astuple(route)
-            distance, nesting = routes.distance(hops, seed), routes.nesting(kind, hops)
-            for partition, some in by_partition.items():
-                for text in joined(some):
-                    row = Links(kind, distance, text, hops, via, seed, source, inlinks, domain)
-                    row.nesting = nesting
+            if route.via != via and (via := route.via):
+                via_domain = self.shard(urls.origin(via)) % DOMAIN_SHARDS
+            kind, hops, seed = route.kind, route.hops, route.seed
+            is_vote = inlinks and via and kind < _BARRED
+            row = Links(
+                kind, routes.distance(hops, seed), "", hops, via, seed, route.source, inlinks
+            )
+            row.domain, row.nesting = via_domain if is_vote else 0, routes.nesting(kind, hops)
+            for partition, runs in self._divide(targets, via_domain if is_vote else None).items():
+                for text in joined(runs):
+                    row.targets = text
                     lines.append(f"{label(partition)}\tlinks\t{_encode(row).decode()}\n")
         if is_last or self._host_links > _MOST_HOST_LINKS:
             self._add_host_links()
         self._lines, self._links, self._size = [], [], 0
         return lines
+
+    def _divide(self, targets: str, voter: int | None) -> dict[int, list[str]]:
+        """Runs of URLs by partition. Notes the origins that the domain `voter` links to."""
+        found: dict[int, list[str]] = {}
+        partitions, shard_at, name = self._partitions, self.shard, str(voter)
+        for run, origin in (runs := _SAME_ORIGIN.findall(targets)):
+            found.setdefault((shard := shard_at(origin)) % partitions, []).append(run)
+            if voter is not None and shard % DOMAIN_SHARDS != voter:
+                self._linking[origin].append(name)
+        self._host_links += len(runs)
+        return found
 
     def _add_host_links(self) -> None:
         for origin, domains in self._linking.items():

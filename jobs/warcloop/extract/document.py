@@ -17,6 +17,7 @@ from warcloop.warc.payload import MAX_BLOCK
 _PRESCAN, _HEAD = 1024, 1 << 16  # Where a meta tag should name the encoding, and where it may.
 _GUESSED_FROM = 1 << 20
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I | re.A)
+_META_CHARSET = re.compile(rb"charset=[^>]*+>")
 _DECLARATION = re.compile(rb"""\s*+(?:<\?xml\s[^>]*?encoding\s*+=|@charset)\s*+["']([\w.:-]++)""")
 _UTF16_XML = {b"<\0?\0": "utf-16le", b"\0<\0?": "utf-16be"}
 # The Python codecs that write what browsers mean by these names.
@@ -77,12 +78,14 @@ def _encoding(data: bytes, content_type: str) -> str:
     """A byte order mark, then the header, then what the body declares, then a guess."""
     charset = _CHARSET.search(content_type)
     label = charset[1] if charset else _UTF16_XML.get(data[:4])
-    if label and (found := _labelled(data[:3], label)):
+    if label and (found := _cached(data[:3], label)):
         return found
-    if found := _declared(data[:_PRESCAN]):
+    # Up to its meta tag, a page is mostly like the others of its site.
+    meta = _META_CHARSET.search(data, 0, _PRESCAN)
+    if found := (meta and _cached(data[: meta.end()])) or _declared(data[:_PRESCAN]):
         return found
     declaration = _DECLARATION.match(data, 0, _PRESCAN)
-    if declaration and (found := _labelled(b"", declaration[1].decode())):
+    if declaration and (found := _cached(b"", declaration[1].decode())):
         return "utf-8" if found.lower().startswith("utf-16") else found  # It was read as ASCII.
     sample = data[:_GUESSED_FROM].rstrip(_NOT_ASCII)  # A cut character would rule out UTF-8.
     if sample.isascii() and b"\x1b" not in sample:  # ISO-2022-JP is ASCII with escapes.
@@ -99,7 +102,7 @@ def _declared(start: bytes, label: str | None = None) -> str | None:
     return None
 
 
-_labelled = lru_cache(maxsize=64)(_declared)  # A few labels name nearly every page's encoding.
+_cached = lru_cache(maxsize=256)(_declared)  # A few labels name nearly every page's encoding.
 
 
 def _escape_in_query(error: UnicodeError) -> tuple[str, int]:

@@ -19,6 +19,7 @@ from warcloop.warc.writer import Block
 _HTTP_REQUEST = {"Content-Type": "application/http; msgtype=request"}
 _HTTP_RESPONSE = {"Content-Type": "application/http; msgtype=response"}
 _FIELDS = {"Content-Type": "application/warc-fields"}
+_PACKED = frozenset({"gzip", "br", "zstd"})
 
 
 class Draft(Struct, gc=False):
@@ -32,6 +33,11 @@ class Draft(Struct, gc=False):
     metadata: FetchMetadata | None = None
     request: bytes = b""
     http: HttpHead | None = None  # Of its response, so that it is not parsed again.
+
+    @property
+    def is_packed(self) -> bool:
+        is_coded = self.http and not _PACKED.isdisjoint(self.http.codings)
+        return bool(is_coded and self.block.size > writer.PACKED_FROM)
 
 
 class _VisitFields:

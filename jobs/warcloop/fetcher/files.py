@@ -37,6 +37,9 @@ class WarcFiles:
 
     def __init__(self, folder: str, prefix: str, settings: Settings) -> None:
         self.compress = writer.compressor(settings.compression)
+        # For a body that the server has compressed.
+        is_default = settings.compression == writer.DEFAULT_LEVEL
+        self.compress_packed = writer.compressor(0) if is_default else self.compress
         self.name = ""  # Of the current file, once it is committed.
         self.size = 0
         self.warcinfo = b""  # Its first record.

@@ -81,7 +81,9 @@ class Recorder:
         packed = [
             (
                 b"".join(map(compress, draft.before)),
-                draft.block.member(draft.header, compress),
+                draft.block.member(
+                    draft.header, files.compress_packed if draft.is_packed else compress
+                ),
                 b"".join(map(compress, draft.after)),
             )
             for draft in batch

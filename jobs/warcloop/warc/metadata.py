@@ -55,11 +55,13 @@ class FetchMetadata(msgspec.Struct, kw_only=True, omit_defaults=True, rename="ca
         fields = msgspec.to_builtins(self)
         lines = ["seed:\r\n"] if self.verdict == "seed" and not self.hops else []
         for name, value in fields.items():
-            if name == "cookies":
-                text = json.dumps(value, separators=(",", ":"))
-            else:
-                text = times.to_iso(value) if name in _TIMES else " ".join(str(value).split())
-            lines.append(f"{name}: {text}\r\n")
+            if name in _TIMES:
+                value = times.to_iso(value)
+            elif name == "cookies":
+                value = json.dumps(value, separators=(",", ":"))
+            elif isinstance(value, str) and not value.isprintable():
+                value = one_line(value)
+            lines.append(f"{name}: {value}\r\n")
         if not self.fetch_time_ms and self.tries:
             lines.append("fetchTimeMs: 0\r\n")
         return "".join(lines).encode("utf-8", "replace")

@@ -14,17 +14,15 @@ IN_MEMORY = 4 * 2**20
 class Spool:
     """Keeps the first `limit` bytes written to it, and counts them all."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.size = 0
-        self._file: BinaryIO = io.BytesIO()
+    __slots__ = ("__weakref__", "_file", "limit", "size")
+
+    def __init__(self, limit: int, data: bytes = b"") -> None:
+        self.limit, self.size = limit, len(data)
+        self._file: BinaryIO = io.BytesIO(data)  # Shares the bytes.
 
     @classmethod
     def of(cls, data: bytes) -> "Spool":
-        spool = cls(len(data))
-        spool.size = len(data)
-        spool._file = io.BytesIO(data)  # Shares the bytes.
-        return spool
+        return cls(len(data), data)
 
     @property
     def kept(self) -> int:
@@ -40,8 +38,11 @@ class Spool:
         self.size += len(data)
         if free <= 0:
             return
+        if self.size <= IN_MEMORY:
+            self._file.write(data[:free])
+            return
         try:
-            if self.size > IN_MEMORY and isinstance(self._file, io.BytesIO):
+            if isinstance(self._file, io.BytesIO):
                 held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, _close, self._file)
                 self._file.write(held.getbuffer())
@@ -59,7 +60,8 @@ class Spool:
         return self._file
 
     def read(self, start: int, limit: int) -> bytes:
-        return self.stream(start).read(max(0, min(limit, self.kept - start)))
+        self._file.seek(start)
+        return self._file.read(max(0, min(limit, self.size - start, self.limit - start)))
 
 
 def _close(file: BinaryIO) -> None:

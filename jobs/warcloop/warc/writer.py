@@ -13,6 +13,7 @@ from functools import partial
 from hashlib import sha1
 from typing import Any, BinaryIO
 
+from deflate import gzip_compress
 from isal import igzip_lib, isal_zlib
 
 from warcloop import times
@@ -23,11 +24,13 @@ Compress = Callable[[bytes], bytes]
 IDENTICAL_DIGEST = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 
+DEFAULT_LEVEL = 3
+PACKED_FROM = 4 << 10  # In a smaller record, the headers are worth compressing in any case.
+
 _END = b"\r\n\r\n"
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 _COPY_SIZE = 1 << 20
 _SAMPLES, _LARGEST_SAMPLE = 8, 512
-_SAMPLED_FROM = 4 << 10
 _VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 _BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
 # Each step halves the groups of bits, and moves the upper halves apart: 160, 80, ..., 5 bits.
@@ -75,20 +78,16 @@ def revisit_fields(
 
 def compressor(level: int) -> Compress:
     """Makes one gzip member. 0 stores, 1 and 2 are ISA-L's levels, and 3 to 9 libdeflate's."""
-    if level == 0:
-        return partial(zlib.compress, level=0, wbits=31)
-    if level <= 2:
+    if level in (1, 2):
         return lambda data: igzip_lib.compress(data, level, igzip_lib.COMP_GZIP)
-    from deflate import gzip_compress
-
-    if level > 3:
+    if level != DEFAULT_LEVEL:
         return lambda data: bytes(gzip_compress(data, level))
     quick = compressor(1)
 
     def compress(data: bytes) -> bytes:
         # libdeflate's fastest level packs tighter than ISA-L's best, but not what is packed
         # already, such as an image. That gains so little that it is stored, or left to ISA-L.
-        ratio = _sampled_ratio(data) if len(data) > _SAMPLED_FROM else 0
+        ratio = _sampled_ratio(data) if len(data) > PACKED_FROM else 0
         if 0.9 < ratio <= 0.98:
             return quick(data)
         return bytes(gzip_compress(data, 0 if ratio > 0.98 else 1))
