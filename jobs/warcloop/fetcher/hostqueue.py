@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from warcloop import urls
+from warcloop.crawldb import routes
 from warcloop.fetcher import tries
 from warcloop.fetcher.auth import FormLogin
 from warcloop.fetcher.crawluri import CrawlUri, next_item
@@ -20,6 +21,7 @@ from warcloop.warc.metadata import FetchMetadata, Outcome
 from warcloop.warc.written import Written
 
 LOGIN, SKIPPED = "login failed", "skipped"
+MOST_UNREAD = 8  # Pages of one host whose links look-ahead has yet to see.
 MOST_ROBOTS_TEXT = 4 << 20  # With more in memory, few further hosts are begun.
 
 
@@ -122,6 +124,7 @@ class HostQueue:
             self._listed_robots = []
         self.appended: deque[FetchItem] = deque()
         self._retries: deque[FetchItem] = deque()
+        self._priority: int | None = None  # Of the link that was followed last.
         self._barred, self._look_ahead = queues.barred, queues.look_ahead
 
     def run(self) -> FetchSteps[None]:
@@ -188,10 +191,16 @@ class HostQueue:
     def _follow(self) -> FetchItem | None:
         if not (ahead := self._look_ahead):
             return None
-        item = ahead.take(self.host.name, self._may_be_allowed)
+        name, recorder = self.host.name, self._session.recorder
+        unread = recorder.unread.get(self.host, 0)
+        # The host's newest pages may link to better URLs than any in its queue, or show a trap.
+        if unread >= MOST_UNREAD or (unread and ahead.next_priority(name) != self._priority):
+            recorder.flush()
+        item = ahead.take(name, self._may_be_allowed)
         if not item:
-            self._session.recorder.flush()  # The host's newest pages may not have been read yet.
-            item = ahead.take(self.host.name, self._may_be_allowed)
+            recorder.flush()
+            item = ahead.take(name, self._may_be_allowed)
+        self._priority = routes.priority(item.hops) if item else None
         return item
 
     def _may_be_allowed(self, url: str) -> bool:

@@ -84,6 +84,9 @@ class LookAhead:
                 self._queued += 1
                 self.wake(host)
 
+    def next_priority(self, host: str) -> int | None:
+        return queue[0][0] if (queue := self._queues.get(host)) else None
+
     def take(self, host: str, is_allowed: Callable[[str], bool]) -> FetchItem | None:
         """The host's best URL, breadth first. Those that robots.txt disallows are passed over."""
         while queue := self._queues.get(host):
