@@ -1,6 +1,6 @@
 """The map side: archives and seeds become observations, each for one partition."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -129,8 +129,9 @@ class Mapper:
     def map_written(self, written: list[Written], uri: str) -> list[str]:
         """As if they were read from the file at `uri`."""
         add_counts(self._totals.records, Counter([kind for w in written for kind in w.types]))
-        for each, found in zip(written, list(map(captures.of_written, written)), strict=True):
-            if found:
+        batch = deque(map(captures.of_written, written))
+        for each in written:
+            if found := batch.popleft():  # Else the batch would keep each body and its tree.
                 self.add_capture(found, uri)
             elif _is_only_indexed(each.record):
                 self._add_attempt(_index_row(each.record), uri)

@@ -17,7 +17,7 @@ from warcloop.settings.model import Settings
 from warcloop.warc import writer
 
 OPEN_SUFFIX = ".open"  # Until the driver commits the file.
-_ONE_WRITE = 64 << 10  # A visit below this size costs one system call.
+_ONE_WRITE = 256 << 10  # Large writes cost the kernel half as much for each byte.
 
 
 class WarcFile(Struct, frozen=True):
@@ -47,8 +47,10 @@ class WarcFiles:
         self._folder = storage.absolute(folder)
         self._prefix, self._settings = prefix, settings
         self._descriptor: int | None = None
-        self._serial = self.writes = 0
+        self._serial = self.visits = 0
         self._path = ""
+        self._held: list[bytes] = []
+        self._sent = self._flushed = 0  # Bytes in the file, and those that are sure to be whole.
 
     @property
     def scratch(self) -> str:
@@ -64,36 +66,45 @@ class WarcFiles:
         os.makedirs(self.scratch, exist_ok=True)
         return tempfile.TemporaryFile(dir=self.scratch)
 
-    def write(self, before: bytes, member: Iterable[bytes], after: bytes) -> tuple[int, int]:
+    def add(self, before: bytes, member: Iterable[bytes], after: bytes) -> tuple[int, int]:
         """Appends a visit, and gives the offset and length of the member that comes in pieces.
 
-        If that fails, `close` cuts the visit off.
+        It is sure to be in the file only after `flush`. If either fails, `close` cuts it off.
         """
         try:
-            descriptor = self._open() if self._descriptor is None else self._descriptor
-            length, held = 0, before
+            if self._descriptor is None:
+                self._open()
+            offset = end = self.size + len(before)
+            self._held.append(before)
             for piece in member:
-                length, held = length + len(piece), held + piece
-                if len(held) > _ONE_WRITE:
-                    self._append(descriptor, held)
-                    held = b""
-            self._append(descriptor, held + after)
+                self._held.append(piece)
+                if (end := end + len(piece)) - self._sent > _ONE_WRITE:
+                    self._send()
         except OSError as error:
             raise write_error(self._path or self._folder, error) from error
-        offset = self.size + len(before)
-        self.size, self.writes = offset + length + len(after), self.writes + 1
-        return offset, length
+        self._held.append(after)
+        self.size, self.visits = end + len(after), self.visits + 1
+        return offset, end - offset
+
+    def flush(self) -> None:
+        try:
+            if self._held:
+                self._send()
+        except OSError as error:
+            raise write_error(self._path, error) from error
+        self._flushed = self.size
 
     def close(self) -> WarcFile | None:
+        """With the visits that were flushed."""
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is None:
             return None
         uri = storage.join(self._folder, self.name + OPEN_SUFFIX)
         try:
-            if not self.writes:
+            if not self._flushed:
                 os.unlink(self._path)
                 return None
-            os.ftruncate(descriptor, self.size)
+            os.ftruncate(descriptor, self._flushed)
             if self._local:
                 os.fsync(descriptor)
             else:
@@ -105,12 +116,13 @@ class WarcFiles:
             if not self._local:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(self._path)
-        return WarcFile(uri, self.size, self._hash.hexdigest())
+        return WarcFile(uri, self._flushed, self._hash.hexdigest())
 
-    def _open(self) -> int:
+    def _open(self) -> None:
         self.name = f"{self._prefix}-{self._serial:05d}.warc.gz"
         self._serial += 1
-        self.writes, self._hash = 0, hashlib.sha256()
+        self.visits = self._sent = self._flushed = 0
+        self._hash = hashlib.sha256()
         if self._local:
             self._path = os.path.join(self._folder, self.name + OPEN_SUFFIX)
             os.makedirs(self._folder, exist_ok=True)
@@ -120,12 +132,12 @@ class WarcFiles:
         else:
             self._descriptor, self._path = tempfile.mkstemp(".warc.gz", "warcloop-")
         self.warcinfo = warcinfo_record(self.name, self._settings)
-        self.size = self._append(self._descriptor, self.compress(self.warcinfo))
-        return self._descriptor
+        self._held = [self.compress(self.warcinfo)]
+        self.size = len(self._held[0])
 
-    def _append(self, descriptor: int, data: bytes) -> int:
+    def _send(self) -> None:
+        data, self._held = memoryview(b"".join(self._held)), []
         self._hash.update(data)
-        done = os.write(descriptor, data)
-        while done < len(data):
-            done += os.write(descriptor, memoryview(data)[done:])
-        return done
+        self._sent += len(data)
+        while data and self._descriptor is not None:
+            data = data[os.write(self._descriptor, data) :]

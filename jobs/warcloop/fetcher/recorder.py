@@ -118,8 +118,8 @@ class Recorder:
         ]
         written = self._written
         for draft, members in zip(batch, packed, strict=True):
-            offset, length = files.write(*members)
-            if files.writes == 1:
+            offset, length = files.add(*members)
+            if files.visits == 1:
                 header, gap, rest = files.warcinfo.partition(b"\r\n\r\n")
                 info = Record(Header.from_bytes(header + gap), rest.removesuffix(gap), files.name)
                 written.append(Written(info, ["warcinfo"]))
@@ -129,7 +129,9 @@ class Recorder:
             written.append(Written(record, draft.types, draft.metadata, draft.request))
             self._written_size += block.size
             if files.size >= self._warc_size and "metadata" in draft.types:
+                files.flush()
                 self._close_file()
+        files.flush()
         self._written_due = min(self._written_due, time.monotonic() + _UNREAD_SECONDS)
 
     def _close_file(self) -> None:
