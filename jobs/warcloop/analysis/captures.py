@@ -4,8 +4,8 @@ Crawlers write a response's metadata record after it, and before the next respon
 """
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 from msgspec import Struct
@@ -59,10 +59,10 @@ def _weight(record: Record) -> int:
     return record.size + len(bytes(record.header))
 
 
-def read_captures(records: Iterable[Record], methods: Methods) -> Iterator[Found | str]:
-    """A bare URL is one that some record names but none beside it captures."""
-    found = _pair(_ahead(records, _weight), methods)
-    return _ahead(found, lambda item: len(item) if isinstance(item, str) else item.weight)
+def read_captures(records: Iterable[Record], methods: Methods) -> Iterator[list[Found | str]]:
+    """In batches. A bare URL is one that some record names but none beside it captures."""
+    found = _pair(chain.from_iterable(_batches(records, _weight)), methods)
+    return _batches(found, lambda item: len(item) if isinstance(item, str) else item.weight)
 
 
 def of_written(written: Written) -> Found | None:
@@ -79,19 +79,18 @@ def of_written(written: Written) -> Found | None:
     return _answered(url, record, trail, request)
 
 
-def _ahead(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[T]:
-    """Takes a batch at a time: a stage that runs in a loop keeps its code in the CPU's cache."""
-    batch: deque[T] = deque()
+def _batches(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[list[T]]:
+    """A stage that runs in a loop keeps its code in the CPU's cache."""
+    batch: list[T] = []
     weight = 0
     for item in items:
         batch.append(item)
         weight += weigh(item)
         if weight > _BATCH_BYTES or len(batch) == _BATCH:
-            weight = 0
-            while batch:
-                yield batch.popleft()  # Else the batch would keep each body that is decoded.
-    while batch:
-        yield batch.popleft()
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
 
 
 def _pair(records: Iterable[Record], methods: Methods) -> Iterator[Found | str]:

@@ -1,6 +1,6 @@
 """The map side: archives and seeds become observations, each for one partition."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -49,6 +49,7 @@ from warcloop.warc.reader import Damage, Record
 from warcloop.warc.written import Written
 
 _ROBOTS_REDIRECTS = 5
+_LINK_TEXT = 1 << 18  # Characters of links that wait for their routes.
 _SEEDS_AT_ONCE = 1024
 _SERVERS_BYTES = 16 << 20  # Servers' facts are added up in memory until they are about this large.
 _SERVER_BYTES = 1500
@@ -126,29 +127,30 @@ class Mapper:
         yield from self._map_records(read_split(split, self._spec, self._totals), in_file)
         self._bytes_before, self._position = self._bytes_before + self._position, 0
 
-    def map_written(self, written: list[Written], uri: str) -> list[str]:
+    def map_written(self, written: list[Written], uri: str) -> Iterator[str]:
         """As if they were read from the file at `uri`."""
         add_counts(self._totals.records, Counter([kind for w in written for kind in w.types]))
-        batch = deque(map(captures.of_written, written))
+        batch = []
         for each in written:
-            if found := batch.popleft():  # Else the batch would keep each body and its tree.
-                self.add_capture(found, uri)
+            if found := captures.of_written(each):
+                batch.append(found)
             elif _is_only_indexed(each.record):
                 self._add_attempt(_index_row(each.record), uri)
-        return self._output.take()
+        return self._add_captures(batch, uri)
 
     def _map_records(self, items: Iterable[Record | Damage], split: InputSplit) -> Iterator[str]:
-        for found in captures.read_captures(self._tally(items, split), Methods()):
+        for batch in captures.read_captures(self._tally(items, split), Methods()):
+            captured = [found for found in batch if isinstance(found, Found)]
             if split.index_only:
-                if isinstance(found, Found):
+                for found in captured:
                     self._index(found, split.uri)
-            elif isinstance(found, str):
-                self._output.add_links(Route(RouteKind.MENTION), (found,))
             else:
-                self.add_capture(found, split.uri)
-                self._position = max(0, found.record.offset - split.start)
-            if self._output.is_full:
-                yield from self._output.take()
+                if named := [url for url in batch if isinstance(url, str)]:
+                    self._output.add_links(Route(RouteKind.MENTION), named)
+                yield from self._add_captures(captured, split.uri)
+                if captured:
+                    self._position = max(0, captured[-1].record.offset - split.start)
+            yield from self._output.take()
         yield from self._output.take()
 
     def _tally(self, items: Iterable[Record | Damage], split: InputSplit) -> Iterator[Record]:
@@ -174,8 +176,35 @@ class Mapper:
             for file, count in short_trailers.items():
                 self._output.add(ShortTrailerRow(file, count))
 
-    def add_capture(self, found: Found, uri: str) -> None:
-        capture, page, record = found.capture, found.page, found.record
+    def _add_captures(self, batch: list[Found], uri: str) -> Iterator[str]:
+        """Each step is taken for many captures in a row, which keeps it in the CPU's cache."""
+        attempts = [self._count(found, uri) for found in batch]
+        linking: list[tuple[Page, str]] = []
+        size = 0
+        for found, attempt in zip(batch, attempts, strict=True):
+            if page := found.page:
+                found.page = None
+                self._read_page(page, found, attempt, uri)
+                if page.links and self._chain:
+                    page.release()
+                    linking.append((page, found.seed))
+                    size += page.link_text
+            if size > _LINK_TEXT:
+                yield from self._add_links(linking)
+                linking, size = [], 0
+        for attempt in attempts:
+            self._add_attempt(attempt, uri)
+        if self._servers_bytes > _SERVERS_BYTES:
+            self._add_servers()
+        yield from self._add_links(linking)
+
+    def _add_links(self, pages: list[tuple[Page, str]]) -> list[str]:
+        for page, seed in pages:
+            links.add_links(page, seed, self._rules, self._output)
+        return self._output.take()
+
+    def _count(self, found: Found, uri: str) -> Attempt:
+        capture, record = found.capture, found.record
         attempt = stats.attempt_of(found)
         attempt.origin = urls.origin(capture.url)
         # What was written while a clock ran ahead must not outrank what we go on to find.
@@ -189,27 +218,27 @@ class Mapper:
         self._note_robots(found, attempt, is_postdated)
         if record.header.segment_number:
             self._add_segment(record, uri, found.hops)
-        if page and capture.rendering:  # It is no capture, so processors are not shown it.
+        if capture.kind == "revisit" and attempt.refers_to_url != capture.url:
+            self._totals.distant_revisits += 1
+        return attempt
+
+    def _read_page(self, page: Page, found: Found, attempt: Attempt, uri: str) -> None:
+        if found.capture.rendering:  # It is no capture, so processors are not shown it.
             if self._chain:
-                self._add_rendered_links(page, found.seed, attempt)
-        elif page and record.header.segment_number != 1:
+                self._read_rendering(page, attempt)
+        elif found.record.header.segment_number != 1:
             if self._chain:
                 page.archive = uri
-                self._find_links(page, found.seed, self._chain, attempt)
+                self._process(page, self._chain, attempt)
             else:
                 html.read_title(page)
             attempt.title, attempt.needs_browser = page.title, page.needs_browser
-        if capture.kind == "revisit" and attempt.refers_to_url != capture.url:
-            self._totals.distant_revisits += 1
-        self._add_attempt(attempt, uri)
-        if self._servers_bytes > _SERVERS_BYTES:
-            self._add_servers()
 
     def _index(self, found: Found, uri: str) -> None:
         attempt = stats.attempt_of(found)
         if found.page:
             html.read_title(found.page)
-            attempt.title = found.page.title
+            attempt.title, found.page = found.page.title, None
         self._add_attempt(attempt, uri)
 
     def _add_attempt(self, attempt: Attempt, uri: str) -> None:
@@ -251,9 +280,7 @@ class Mapper:
             first = trail[1] if trail and redirects else min(origins)
             self._robots_trail = (attempt.location, first, redirects + 1)
 
-    def _find_links(
-        self, page: Page, seed: str, processors: chain.Chain, attempt: Attempt | None = None
-    ) -> None:
+    def _process(self, page: Page, processors: chain.Chain, attempt: Attempt | None = None) -> None:
         step = sketches.step_to(page)
         page.wants_texts = bool(step and attempt)
         processors.process(page)
@@ -265,15 +292,12 @@ class Mapper:
             sketches.mark_free_steps(page, steps)
         if page.limits:
             add_counts(self._totals.limits, page.limits)
-        if page.links:
-            links.add_links(page, seed, self._rules, self._output)
 
-    def _add_rendered_links(self, page: Page, seed: str, attempt: Attempt) -> None:
+    def _read_rendering(self, page: Page, attempt: Attempt) -> None:
         self._rows.take(page)
         # An app's pages are all one shell, and would pass for a trap but for what they load.
         if page.needs_browser and (step := sketches.step_to(page)):
             self._add_sketch(sketches.sketch(page, attempt, step, sketches.steps_from(page)))
-        links.add_links(page, seed, self._rules, self._output)
 
     def _add_sketch(self, sketch: Sketch) -> None:
         sketch.shard = self._output.shard(urls.origin(sketch.url))
@@ -289,8 +313,8 @@ class Mapper:
 
     def _read_originals(self, work: Originals) -> Iterator[str]:
         for page, seed in revisits.read_originals(work, self._output, bool(self._chain)):
-            self._find_links(page, seed, self._uncounted_chain)
-            yield from self._output.take()
+            self._process(page, self._uncounted_chain)
+            yield from self._add_links([(page, seed)])
 
     def _add_segment(self, record: Record, uri: str, hop_path: str) -> None:
         header = record.header
@@ -323,7 +347,8 @@ class Mapper:
             page = captures.page_of(parts[0].url, segments.join(records), parts[0].hops, "", None)
             if self._chain:
                 page.archive = parts[0].uri
-                self._find_links(page, "", self._chain)
+                self._process(page, self._chain)
+                links.add_links(page, "", self._rules, self._output)
         rest = sum(record.header.content_length for record in records[1:])
         counters = ("bytes", "success_bytes", "novel_bytes", "warc_novel_content_bytes")
         add_counts(self._server(urls.origin(page.url)).counts, dict.fromkeys(counters, rest))

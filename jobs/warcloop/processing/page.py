@@ -62,7 +62,7 @@ class Page:
         self.notes: dict[str, Any] = {}  # What one processor worked out, for those after it.
         self.rows: list[rows.EmittedRow] = []
         self._read_text = read_text
-        self._link_text = 0
+        self.link_text = 0  # Characters of the URLs that have been resolved.
         self._load = load
         self._body: bytes | None = None
 
@@ -72,6 +72,11 @@ class Page:
         if self._body is None:
             self._body = self._load()
         return self._body
+
+    def release(self) -> None:
+        """Lets go of the body and of what was made from it, once only the links are wanted."""
+        self._body, self.texts, self.notes, self.rows = None, None, {}, []
+        vars(self).pop("text", None)
 
     @cached_property
     def text(self) -> str:
@@ -134,7 +139,7 @@ class Page:
         size = _BATCH_TEXT // (len(base) + 64) + 1
         rest = iter(references)
         while "links_per_page" not in self.limits and (batch := list(islice(rest, size))):
-            self._link_text += len(base)
+            self.link_text += len(base)
             self.add_urls(urls.resolve_all(batch, base), hop, source)
             if len(batch) < size:
                 return
@@ -149,10 +154,10 @@ class Page:
         fresh = dict.fromkeys(filterfalse(known.__contains__, found) if known else found, source)
         fresh.pop(self.url, None)
         room = MAX_LINKS - sum(map(len, self.links.values()))
-        if len(fresh) > room or self._link_text > MAX_LINK_TEXT:
+        if len(fresh) > room or self.link_text > MAX_LINK_TEXT:
             self.limits["links_per_page"] = 1
             fresh = dict.fromkeys(islice(fresh, max(room, 0)), source)
-        self._link_text += text
+        self.link_text += text
         if known:
             known.update(fresh)
         elif fresh:
