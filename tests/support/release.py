@@ -4,6 +4,7 @@ release.cli("crawl", "http://a.test/", *run.flags())
 subprocess.Popen([*runs.COMMAND, ...], env=os.environ | release.environment())
 """
 
+import compileall
 import fcntl
 import shutil
 import subprocess
@@ -44,3 +45,4 @@ def _unpack():
     partial.mkdir()
     subprocess.run(["tar", "-x"], cwd=partial, input=tar, check=True)
     partial.rename(HOME)
+    compileall.compile_dir(HOME, quiet=1)  # As an install would, or each run might compile it.

@@ -5,6 +5,7 @@ Crawlers write a response's metadata record after it, and before the next respon
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import TypeVar
 
@@ -29,6 +30,7 @@ MAX_METADATA = 16 << 20
 _BATCH, _BATCH_BYTES = 128, 4 << 20
 _FIELDS = "application/warc-fields"
 _HOP_PATH = re.compile(r"(?:\d{1,6}\+)?[A-Z]{0,100000}")
+_normal = lru_cache(maxsize=256)(urls.normalize)  # Many pages have one via, and one seed.
 
 
 class Found(Struct, gc=False):
@@ -235,7 +237,7 @@ def _trail(block: bytes) -> _Trail:
 def _route(hops: str, via: str, seed: str) -> tuple[str, str, str]:
     """Each is empty where it is not valid."""
     hops = hops if _HOP_PATH.fullmatch(hops) else ""
-    return hops, via and (urls.normalize(via) or ""), hops and seed and (urls.normalize(seed) or "")
+    return hops, via and (_normal(via) or ""), hops and seed and (_normal(seed) or "")
 
 
 def page_of(url: str, record: Record, hops: str, via: str, verdict: str | None) -> Page:

@@ -44,7 +44,7 @@ def group_links(engine: Engine, links: RowSpool, stands_out: str) -> None:
     single = sorted(set(groups or ()) - {_REDIRECTS})
     best = ", ".join(f"min(route) filter (route >> {_GROUP} = {group})" for group in single)
     slices = -(-count // _SLICE)
-    engine.run("create or replace table shared (url text, vias text[], routes bigint[])")
+    engine.create("shared", "select '' as url, [''] as vias, [0::bigint] as routes limit 0")
     for number in range(slices):
         engine.run(f"""insert into shared
             select url,

@@ -91,6 +91,8 @@ class Mapper:
                 yield from self.add_seeds(stored_seeds(work.uri))
             case Forwarded():
                 yield from read_lines(work.uri)
+            case Journal(partitions=1) if self._spec.partitions == 1:
+                yield f"{shuffle.label(0)}\t{shuffle.JOURNAL}\t{json.encode(work.uri).decode()}\n"
             case Journal():
                 yield from self._output.relabeled(read_lines(work.uri), work.partitions)
             case Unread():

@@ -16,14 +16,14 @@ from warcloop.analysis import shuffle, traps
 from warcloop.analysis.context import rules_of
 from warcloop.analysis.grants import Grants
 from warcloop.analysis.update import UrlUpdate
-from warcloop.analysis.work import AnalysisSpec, Forwarded, Result
+from warcloop.analysis.work import AnalysisSpec, Forwarded, Result, Totals
 from warcloop.crawldb import frontier, ranking
 from warcloop.crawldb.engine import RowSpool
 from warcloop.crawldb.routes import Linker
 from warcloop.crawldb.schema import TABLES, OutlinkRow, Part, ServerRow
 from warcloop.crawldb.servers import ServerFacts
 from warcloop.crawldb.store import PartWriter
-from warcloop.storage.lines import write_lines
+from warcloop.storage.lines import read_lines, write_lines
 
 # These tables have no key, and need no merging. `sketches` are added once they are learned from.
 _KEPT_AS_THEY_COME = [
@@ -48,6 +48,7 @@ class Reducer:
         self._db = PartWriter(folder, stored, spec.output, spec.scratch or None)
         self._awaits_cutoff = "awaits_cutoff" in stored.counts
         self._grants = Grants(self._rules.scope, spec.adopt, spec.follow_links)
+        self._totals: list[Totals] = []  # Of the journals that it reads.
 
     def reduce(self, lines: Iterable[str]) -> Iterator[Result]:
         spec, db = self._spec, self._db
@@ -77,16 +78,25 @@ class Reducer:
             traps.cut(db, self._rules)
             frontier.plan(db, self._rules)
             db.publish()
+            db.engine.recycle()
+        yield from self._totals
         yield from self._grants.found
         yield db.part
 
     def _spool(self, lines: Iterable[str]) -> dict[str, RowSpool]:
         spools = {tag: RowSpool(self._db.engine, row) for tag, row in shuffle.TAGS.items()}
+        self._add_lines(lines, spools)
+        return spools
+
+    def _add_lines(self, lines: Iterable[str], spools: dict[str, RowSpool]) -> None:
         for line in lines:
             _, tag, text = line.split("\t", 2)
-            if tag != shuffle.WAKE:
+            if tag in spools:
                 spools[tag].add_line(text.encode())
-        return spools
+            elif tag == shuffle.JOURNAL:
+                self._add_lines(read_lines(json.decode(text)), spools)
+            elif tag == shuffle.TOTALS:
+                self._totals.append(json.decode(text, type=Totals))
 
     def _update(self, spools: dict[str, RowSpool], stale: str) -> RowSpool:
         update = UrlUpdate(self._db, self._rules, self._grants, self._spec.follow_links)

@@ -28,6 +28,7 @@ from warcloop.crawldb.store import DOMAIN_SHARDS, shard_of
 
 TOTALS = "total"  # In place of a partition, and as long as one.
 WAKE = "wake"
+JOURNAL = "journal"  # Names a file of lines, which the only reducer can read for itself.
 LINE_TEXT = 1 << 15  # Characters of URLs in a line, beyond which another is begun.
 _BARRED = RouteKind.BARRED
 _BATCH_TEXT = 1 << 19

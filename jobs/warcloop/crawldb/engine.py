@@ -8,7 +8,7 @@ import tempfile
 import types
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from functools import cache
 from itertools import count
@@ -39,6 +39,7 @@ _CONFIG: dict[str, Any] = {
 }
 _SCALARS: dict[object, str] = {str: "text", int: "bigint", float: "double", bool: "boolean"}
 _encoder = json.Encoder()
+_spare: list[duckdb.DuckDBPyConnection] = []  # It has no threads, so a fork can use its copy.
 
 
 def quote(value: str | float | None) -> str:
@@ -146,10 +147,22 @@ class Engine:
         self._names = count()
         self.row_groups = ""  # More options for writing Parquet.
         self.batch = _BATCH  # Rows that Python holds at once.
-        self.connection = duckdb.connect(config=_CONFIG | {"temp_directory": self.folder})
-        # In a notebook or under `python -c`, it would draw one on standard output.
-        self.connection.execute("set enable_progress_bar = false")
+        self.connection = _connect(self.folder)
+        self._tables: set[str] = set()
         self.close = weakref.finalize(self, _close, self.connection, self.folder, os.getpid())
+
+    def recycle(self) -> None:
+        """Closes it, and leaves its database to the next engine: a new one takes 30 ms to make.
+
+        Only for an engine whose settings are as they began, and that has no tables but `create`'s.
+        """
+        if self.close.alive and not _spare and not self.connection.list_filesystems():
+            self.run("".join(f"drop table {name};" for name in self._tables) + "select 1")
+            self.close.detach()
+            _spare.append(self.connection)
+            del self.connection
+            shutil.rmtree(self.folder, ignore_errors=True)
+        self.close()
 
     def __enter__(self) -> "Engine":
         return self
@@ -169,7 +182,9 @@ class Engine:
 
     def create(self, name: str, select: str) -> int:
         """Make or replace a working table, and count its rows."""
-        return int(self.run(f"create or replace table {name} as {select}")[0][0])
+        ((rows,),) = self.run(f"create or replace table {name} as {select}")
+        self._tables.add(name)
+        return int(rows)
 
     def describe(self, select: str) -> dict[str, str]:
         """The type of each column."""
@@ -236,6 +251,17 @@ class Engine:
             if error.args == ("Query interrupted",):
                 raise KeyboardInterrupt from None
             raise
+
+
+def _connect(folder: str) -> duckdb.DuckDBPyConnection:
+    with suppress(IndexError):
+        connection = _spare.pop()
+        with suppress(duckdb.Error):  # One that has spilled cannot change its folder.
+            return connection.execute(f"set temp_directory = {quote(folder)}")
+        connection.close()
+    connection = duckdb.connect(config=_CONFIG | {"temp_directory": folder})
+    # In a notebook or under `python -c`, it would draw one on standard output.
+    return connection.execute("set enable_progress_bar = false")
 
 
 def _brief(error: Exception) -> str:

@@ -176,12 +176,12 @@ class HtmlReader:
 
     def _attribute_links(self, holders: Iterable[Element]) -> list[elements.Found]:
         alike: defaultdict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
-        wanted, left = elements.WANTED, self._text_left
+        is_wanted, left = elements.WANTED.__contains__, self._text_left
         for element in holders:
             tag, attribute = element.tag, element.attr
             role = elements.role(tag, attribute) if tag in elements.HAVE_ROLES else ""
-            for key in element.attrs:
-                if key in wanted and (text := attribute(key)) is not None:
+            for key in filter(is_wanted, element.attrs):
+                if (text := attribute(key)) is not None:
                     alike[tag, key, role][text] = None
                     left -= len(text)
             if left < 0:

@@ -46,6 +46,7 @@ class FetchRequest:
     is_last_try: bool = False
     last: bool = False  # Nothing more is wanted from this host.
     dns_record: tuple[Header, Block] | None = None  # Of a look-up that was made for it.
+    _plain: bytes = b""
 
     @property
     def method(self) -> str:
@@ -58,11 +59,17 @@ class FetchRequest:
     @property
     def recorded(self) -> bytes:
         """As it is archived: without its secrets, and as if no proxy were used."""
-        headers = self.headers
-        if self.redacted:
-            headers = headers | {name: REDACTED for name in self.hidden if headers.get(name)}
+        if not self.redacted:
+            return self.plain
+        headers = self.headers | {name: REDACTED for name in self.hidden if self.headers.get(name)}
         body = REDACTED.encode() if self.has_secret_body else self.body
         return self.to_bytes(urls.path(self.url), headers, body)
+
+    @property
+    def plain(self) -> bytes:
+        """As it is sent where no proxy forwards it. Its headers may then change no more."""
+        self._plain = self._plain or self.to_bytes(urls.path(self.url), self.headers, self.body)
+        return self._plain
 
     def to_bytes(self, target: str, headers: dict[str, str], body: bytes | None) -> bytes:
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items() if value])

@@ -15,6 +15,7 @@ from warcloop.errors import WarcloopError
 from warcloop.fetcher.warcinfo import warcinfo_record
 from warcloop.settings.model import Settings
 from warcloop.warc import writer
+from warcloop.warc.writer import Packed
 
 OPEN_SUFFIX = ".open"  # Until the driver commits the file.
 _ONE_WRITE = 256 << 10  # Large writes cost the kernel half as much for each byte.
@@ -49,7 +50,7 @@ class WarcFiles:
         self._descriptor: int | None = None
         self._serial = self.visits = 0
         self._path = ""
-        self._held: list[bytes] = []
+        self._held: list[Packed] = []
         self._sent = self._flushed = 0  # Bytes in the file, and those that are sure to be whole.
 
     @property
@@ -66,7 +67,7 @@ class WarcFiles:
         os.makedirs(self.scratch, exist_ok=True)
         return tempfile.TemporaryFile(dir=self.scratch)
 
-    def add(self, before: bytes, member: Iterable[bytes], after: bytes) -> tuple[int, int]:
+    def add(self, before: bytes, member: Iterable[Packed], after: bytes) -> tuple[int, int]:
         """Appends a visit, and gives the offset and length of the member that comes in pieces.
 
         It is sure to be in the file only after `flush`. If either fails, `close` cuts it off.

@@ -51,10 +51,10 @@ class _HttpExchange:
         origin = urls.origin(request.url)
         self._forwarded = pool.is_forwarded(origin)
         if self._forwarded:
-            target, headers = request.url, request.headers | transport.proxy_headers
+            headers = request.headers | transport.proxy_headers
+            self._unsent = request.to_bytes(request.url, headers, request.body)
         else:
-            target, headers = request.url[len(origin) :], request.headers
-        self._unsent = request.to_bytes(target, headers, request.body)
+            self._unsent = request.plain
         idle = pool.reuse(origin, transfer.endpoint)
         self.reused = idle is not None
         self._connection = idle or pool.connect(origin, transfer.endpoint, self.send)
@@ -96,8 +96,8 @@ class _HttpExchange:
                 data = self._connection.receive()
                 transfer.received += len(data)
                 parts += parser.feed(data) if data else parser.finish()
-            # TLS may hold bytes that the socket no longer shows.
-            self._poller.set_timer(self._receive, 0)
+            if not parser.done:  # TLS may hold bytes that the socket no longer shows.
+                self._poller.set_timer(self._receive, 0)
         except BlockingIOError:
             pass
         except ConnectionError as error:

@@ -139,7 +139,7 @@ class FetchJob(LineJob):
                     yield from known.load(db, share.where, mapper.rules, ahead.listed)
                 else:
                     yield from listed
-                db.close()
+                db.engine.recycle()
 
             follows = ahead if spec.look_ahead else None
             for file in self._fetch(

@@ -18,9 +18,12 @@ class ChunkState(Enum):
     BROKEN = auto()  # The framing broke down, and the rest is taken for payload.
 
 
+_SIZE, _DATA, _TRAILER, _DONE, _BROKEN = ChunkState  # Looking one up in its class is slow.
+
+
 class ChunkParser:
     def __init__(self) -> None:
-        self.state = ChunkState.SIZE
+        self.state = _SIZE
         self.chunks = 0  # Whole ones, without the last.
         self._left = 0  # Of the current chunk's data.
         self._line = b""  # Held back until it is whole.
@@ -29,12 +32,12 @@ class ChunkParser:
         """What follows the end of the message is left out."""
         data, self._line = self._line + data, b""
         parts, at, size = [], 0, len(data)
-        while at < size and self.state is not ChunkState.DONE:
+        while at < size and self.state is not _DONE:
             if self._left:
                 end = min(at + self._left, size)
                 self._left -= end - at
                 parts.append((data[at:end], True))
-            elif self.state is ChunkState.BROKEN:
+            elif self.state is _BROKEN:
                 end = size
                 parts.append((data[at:], True))
             else:
@@ -51,23 +54,23 @@ class ChunkParser:
         """The start of a line that never ended."""
         line, self._line = self._line, b""
         if not line:
-            if self.state is ChunkState.DATA and not self._left:
+            if self.state is _DATA and not self._left:
                 self._take_line(line)
             return []
-        if self.state is ChunkState.SIZE and len(line) <= _LONGEST_BARE_SIZE:
+        if self.state is _SIZE and len(line) <= _LONGEST_BARE_SIZE:
             return [(line, False)]
         return [(line, not self._take_line(line))]
 
     def _take_line(self, line: bytes) -> bool:
         """False if it is no framing."""
-        if self.state is ChunkState.SIZE and (size := _SIZE_LINE.fullmatch(line)):
+        if self.state is _SIZE and (size := _SIZE_LINE.fullmatch(line)):
             self._left = int(size[1], 16)
-            self.state = ChunkState.DATA if self._left else ChunkState.TRAILER
-        elif self.state is ChunkState.DATA and not line.strip(b"\r\n"):
-            self.state, self.chunks = ChunkState.SIZE, self.chunks + 1
-        elif self.state is ChunkState.TRAILER and not line.strip():
-            self.state = ChunkState.DONE
+            self.state = _DATA if self._left else _TRAILER
+        elif self.state is _DATA and not line.strip(b"\r\n"):
+            self.state, self.chunks = _SIZE, self.chunks + 1
+        elif self.state is _TRAILER and not line.strip():
+            self.state = _DONE
         # A text that merely starts with 0 is no empty body.
-        elif self.state is not ChunkState.TRAILER or not (self.chunks or b":" in line):
-            self.state = ChunkState.BROKEN
-        return self.state is not ChunkState.BROKEN
+        elif self.state is not _TRAILER or not (self.chunks or b":" in line):
+            self.state = _BROKEN
+        return self.state is not _BROKEN

@@ -81,13 +81,14 @@ class HttpHead:
     def _codings(self) -> list[str]:
         names = self._list("content-encoding") + self._list("transfer-encoding")
         if "chunked" in names:  # A proxy may name it again, but never applies it twice.
-            names = [*(name for name in names if name != "chunked"), "chunked"]
+            names = (*(name for name in names if name != "chunked"), "chunked")
         return [name for name in names if name != "identity"]
 
     @property
     def is_chunked(self) -> bool:
         """On the wire. HTTP/1.0 has no chunks, whatever the header says."""
-        return "chunked" in self._list("transfer-encoding") and not self._is_old
+        is_named = "chunked" in self.codings and "chunked" in self._list("transfer-encoding")
+        return is_named and not self._is_old
 
     @property
     def content_length(self) -> int | None:
@@ -120,7 +121,7 @@ class HttpHead:
     def firewall_challenge(self) -> str:
         """The header by which a firewall says that it answered in the server's place, if any."""
         for name, actions in _FIREWALL_HEADERS.items():
-            for action in self._list(name) if name in self.headers.first else ():
+            for action in self._list(name):
                 if action in actions:
                     return f"{name}: {action}"
         return ""
@@ -168,12 +169,14 @@ class HttpHead:
     def _is_old(self) -> bool:
         return not self.raw[4:8].startswith((b"/1.1", b"/2", b"/3"))
 
-    def _list(self, name: str) -> list[str]:
+    def _list(self, name: str) -> tuple[str, ...]:
         """The lower-cased items of a header that holds a list, in all its lines."""
-        if name not in self.headers.first:
-            return []
-        items = ",".join(self.headers.get_all(name)).lower().split(",")
-        return [*filter(None, map(str.strip, items))]
+        return _items(*self.headers.get_all(name)) if name in self.headers.first else ()
+
+
+@lru_cache(maxsize=64)
+def _items(*lines: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, ",".join(lines).lower().split(","))))
 
 
 def content_type(headers: Fields) -> str:

@@ -19,7 +19,8 @@ from isal import igzip_lib, isal_zlib
 from warcloop import times
 from warcloop.warc.header import Fields, Header
 
-Compress = Callable[[bytes], bytes]
+Packed = bytes | bytearray  # libdeflate gives the latter, and a copy would cost as much as storing.
+Compress = Callable[[bytes], Packed]
 
 IDENTICAL_DIGEST = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
@@ -81,16 +82,16 @@ def compressor(level: int) -> Compress:
     if level in (1, 2):
         return lambda data: igzip_lib.compress(data, level, igzip_lib.COMP_GZIP)
     if level != DEFAULT_LEVEL:
-        return lambda data: bytes(gzip_compress(data, level))
+        return lambda data: gzip_compress(data, level)
     quick = compressor(1)
 
-    def compress(data: bytes) -> bytes:
+    def compress(data: bytes) -> Packed:
         # libdeflate's fastest level packs tighter than ISA-L's best, but not what is packed
         # already, such as an image. That gains so little that it is stored, or left to ISA-L.
         ratio = _sampled_ratio(data) if len(data) > PACKED_FROM else 0
         if 0.9 < ratio <= 0.98:
             return quick(data)
-        return bytes(gzip_compress(data, 0 if ratio > 0.98 else 1))
+        return gzip_compress(data, 0 if ratio > 0.98 else 1)
 
     return compress
 
@@ -153,7 +154,7 @@ class Block:
         fields = _with_block(fields, self._hash.digest(), self.size)
         return Header.from_bytes(_header(fields), Fields(fields))
 
-    def member(self, header: Header, compress: Compress) -> Iterable[bytes]:
+    def member(self, header: Header, compress: Compress) -> Iterable[Packed]:
         """The gzip member of the record with this block, in pieces."""
         if self.file:
             return self._joined(bytes(header), self.file)
