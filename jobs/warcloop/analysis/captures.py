@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from warcloop import urls
 from warcloop.analysis.methods import Methods, method_of, post_of
-from warcloop.extract import text, wat
+from warcloop.extract import media, text, wat
 from warcloop.processing.page import Page
 from warcloop.warc.capture import Capture, describe
 from warcloop.warc.header import Fields
@@ -28,6 +28,7 @@ T = TypeVar("T")
 MAIN_TYPES = frozenset({"response", "revisit", "resource"})
 MAX_METADATA = 16 << 20
 _BATCH, _BATCH_BYTES = 128, 4 << 20
+_DECODED_BYTES = 1 << 19
 _FIELDS = "application/warc-fields"
 _HOP_PATH = re.compile(r"(?:\d{1,6}\+)?[A-Z]{0,100000}")
 _normal = lru_cache(maxsize=256)(urls.normalize)  # Many pages have one via, and one seed.
@@ -81,14 +82,31 @@ def of_written(written: Written) -> Found | None:
     return _answered(url, record, trail, request)
 
 
-def _batches(items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[list[T]]:
+def decoded(batch: list[Found]) -> Iterator[Found]:
+    """The same captures, with the bodies that may hold links decoded a few at a time."""
+    return chain.from_iterable(_batches(batch, _decode, _DECODED_BYTES))
+
+
+def _decode(found: Found) -> int:
+    if not found.page:
+        return 0
+    try:
+        media.kind(found.page)
+    except Exception:  # The processors will meet it again, and report it.
+        return _DECODED_BYTES
+    return found.page.bytes_held
+
+
+def _batches(
+    items: Iterable[T], weigh: Callable[[T], int], most: int = _BATCH_BYTES
+) -> Iterator[list[T]]:
     """A stage that runs in a loop keeps its code in the CPU's cache."""
     batch: list[T] = []
     weight = 0
     for item in items:
         batch.append(item)
         weight += weigh(item)
-        if weight > _BATCH_BYTES or len(batch) == _BATCH:
+        if weight >= most or len(batch) == _BATCH:
             yield batch
             batch, weight = [], 0
     if batch:

@@ -183,7 +183,7 @@ class Mapper:
         attempts = [self._count(found, uri) for found in batch]
         linking: list[tuple[Page, str]] = []
         size = 0
-        for found, attempt in zip(batch, attempts, strict=True):
+        for found, attempt in zip(captures.decoded(batch), attempts, strict=True):
             if page := found.page:
                 found.page = None
                 self._read_page(page, found, attempt, uri)

@@ -64,6 +64,7 @@ def priority(hops: str) -> int:
     return hop_paths.depth(hops) * DEPTH_UNIT + len(hops)
 
 
+@lru_cache(maxsize=1 << 12)
 def distance(hops: str, seed: str) -> int:
     """As `priority`, but a route whose seed is known is the shorter of two that tie."""
     return 2 * priority(hops) + bool(hops and not seed)

@@ -161,9 +161,17 @@ class PartWriter(CrawlDb):
             return None
         relation, files = self.scan([delta]), self.part.tables[table]
         if len(files) > 1 and files[-2].rows <= max(SMALL, GROWTH * delta.rows):
-            files.pop()
-            self.add(table, f"from {relation}", delta.rows)
+            # A crawl's first round replaces the rows of its seeds, and so needs no second writing.
+            if len(files) == 2 and self._replaces(table, relation, files[0]):
+                del files[0]
+            else:
+                files.pop()
+                self.add(table, f"from {relation}", delta.rows)
         return relation
+
+    def _replaces(self, table: str, relation: str, old: TableFile) -> bool:
+        kept = f"from {self.scan([old])} anti join {relation} using ({TABLES[table].key}) limit 1"
+        return old.rows <= SMALL < self.rows(table) and not self.engine.run(f"select 1 {kept}")
 
     def replace(self, table: str, select: str) -> None:
         self.part.tables.pop(table, None)

@@ -6,9 +6,9 @@ left open. So a large document is cut before start tags, and parsed one fragment
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import turbohtml
+from msgspec import Struct
 from turbohtml import TokenType
 
 MAX_VALUE = 1 << 20  # Of one tag, without its data URLs, and of one value in CSS or XML.
@@ -22,7 +22,7 @@ _LAST_COMMENT = turbohtml.XPath("(//comment())[last()]")
 _EMPTY_RAW_TEXT = re.compile(rb"(<(script|style|title|textarea|iframe)(?:\s[^<>]*+|/))(?<=/)>")
 
 
-class Fragment(NamedTuple):
+class Fragment(Struct, gc=False):
     """A document, or a part of a large one."""
 
     tree: turbohtml.Document

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from warcloop import urls
 from warcloop.crawldb import routes
@@ -108,10 +108,7 @@ class HostQueues:
             self.session.listed.add_plan(HostPlan(queue.host.name, robots=answers))
 
 
-class _Answered(NamedTuple):
-    uri: CrawlUri
-    reply: Reply
-    visit: FetchMetadata  # Not yet recorded.
+_Answered = tuple[CrawlUri, Reply, FetchMetadata]  # The visit is not yet recorded.
 
 
 class HostQueue:
@@ -261,7 +258,7 @@ class HostQueue:
                 session.chain.read(uri, reply)
                 visit = tries.judge(item, reply)
                 if not (uri.wants_cookie and visit.outcome == "fetched" and bounces < MOST_BOUNCES):
-                    return _Answered(uri, reply, visit)
+                    return uri, reply, visit
                 visit.outcome, bounces = "challenged", bounces + 1
                 session.finish(uri, visit, reply)
 

@@ -73,6 +73,11 @@ class Page:
             self._body = self._load()
         return self._body
 
+    @property
+    def bytes_held(self) -> int:
+        """Of the body, if it has been decoded."""
+        return len(self._body or b"")
+
     def release(self) -> None:
         """Lets go of the body and of what was made from it, once only the links are wanted."""
         self._body, self.texts, self.notes, self.rows = None, None, {}, []

@@ -10,6 +10,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from warcloop import urls
 from warcloop.rules.hosting import HOSTING_DOMAINS
 
@@ -49,7 +51,7 @@ class Step(NamedTuple):
     parameter: str = ""  # Of a session: `name=value`.
 
 
-class _Parts(NamedTuple):
+class _Parts(Struct, gc=False):
     host: str
     path: str
     path_shape: str
@@ -109,7 +111,8 @@ def step(url: str, via: str, siblings: bool = False) -> Step | None:
 
 def steps(targets: Iterable[str], via: str, siblings: bool) -> dict[str, Step]:
     """Those of a page's links that are steps. Most differ too early to be worth a closer look."""
-    host, path = _parts(via[:_LONGEST])[:2]
+    parts = _parts(via[:_LONGEST])
+    host, path = parts.host, parts.path
     domain = urls.registered_domain(urls.host(via))
     top = "/" if siblings else path[: path.find("/", 1) + 1] or path
     near = f"//{host}{_BEFORE_NUMBER.split(top, 1)[0]}"
