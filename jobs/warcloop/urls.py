@@ -56,8 +56,10 @@ def resolve(reference: str, base: str) -> str | None:
 def resolve_all(references: Iterable[str], base: str) -> list[str]:
     """The URLs that references name, in order. Bad ones are dropped; repeats may stay."""
     # Most repeats differ only in their fragments.
-    texts = list({_without_fragment(text) if "#" in text else text: 0 for text in references})
-    if len("".join(texts)) > _MAX_HOST:
+    texts = list(dict.fromkeys(references))
+    if "#" in (text := "".join(texts)):
+        texts = list({_without_fragment(text) if "#" in text else text: 0 for text in texts})
+    if len(text) > _MAX_HOST and max(map(len, texts)) > _MAX_HOST:
         texts = [text for text in texts if len(text) <= _MAX_HOST or not _LONG_HOST.match(text)]
     found: list[str] = []
     try:

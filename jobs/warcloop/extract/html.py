@@ -86,7 +86,7 @@ class HtmlReader:
             self._read_fragment(fragment)
             if self._text_left < 0:
                 self._page.limits["links_per_page"] = 1
-            is_alone = all(len(inner.data) < _SMALL for inner in self._inner)
+            is_alone = not self._inner or all(len(inner.data) < _SMALL for inner in self._inner)
             if fragment.is_whole and is_alone and not self._depth:
                 self._page.notes["tree"] = fragment.tree  # For its text, if that is asked for.
             del fragment  # Or the trees of nested documents would be in memory together.
@@ -108,7 +108,8 @@ class HtmlReader:
         named: ByName = defaultdict(list)
         for element in tree.iter_elements(_NAMES):
             named[element.tag].append(element)
-        self._set_base(_base_hrefs(named["base"]))
+        if "base" in named:
+            self._set_base(_base_hrefs(named["base"]))
         anchors = self._hrefs(tree.iter_elements("a"))
         holders = self._holders(fragment, named)
         self._note_inner(fragment, named)
@@ -131,7 +132,7 @@ class HtmlReader:
 
     def _holders(self, fragment: markup.Fragment, named: ByName) -> Iterable[Element]:
         """The elements that may have a link in an attribute, less the plain anchors."""
-        found = [element for tag in elements.BY_NAME for element in named.get(tag, ())]
+        found = [*chain.from_iterable(filter(None, map(named.get, elements.BY_NAME)))]
         found += fragment.tree.select(elements.ANYWHERE)
         if self._page.media_type.endswith("xml"):  # There SVG's elements may have a prefix.
             found += fragment.tree.select(elements.IN_SVG)
@@ -148,9 +149,11 @@ class HtmlReader:
 
     def _note_inner(self, fragment: markup.Fragment, named: ByName) -> None:
         texts = [comment.data for comment in _CONDITIONALS(fragment.tree)]
-        texts += [frame.attr("srcdoc") or "" for frame in named["iframe"]]
-        texts += [markup.raw_text(element) for tag in _FALLBACKS for element in named.get(tag, ())]
-        self._inner = dict.fromkeys(map(self._source.inner, filter(elements.may_link, texts)))
+        if not named.keys().isdisjoint(_FALLBACKS):
+            texts += [frame.attr("srcdoc") or "" for frame in named["iframe"]]
+            texts += [markup.raw_text(element) for tag in _FALLBACKS for element in named[tag]]
+        if texts:
+            self._inner = dict.fromkeys(map(self._source.inner, filter(elements.may_link, texts)))
         if fragment.tail_of in (*_FALLBACKS, "noscript"):
             if self._depth:  # Each level would hold another copy of most of the page.
                 self._page.limits["nested_documents"] = 1
@@ -187,8 +190,9 @@ class HtmlReader:
             if left < 0:
                 break
         self._text_left = left
-        found = (elements.links(*kind, texts) for kind, texts in alike.items())
-        return [links for links in found if links[2]]
+        return [
+            found for kind, texts in alike.items() if (found := elements.links(*kind, texts))[2]
+        ]
 
     def _set_base(self, hrefs: list[str]) -> None:
         if hrefs and not self._has_base:

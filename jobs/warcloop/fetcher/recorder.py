@@ -124,7 +124,7 @@ class Recorder:
                 info = Record(Header.from_bytes(header + gap), rest.removesuffix(gap), files.name)
                 written.append(Written(info, ["warcinfo"]))
             block = draft.block
-            data = _read_back(block) if block.file else b"".join(block.parts)
+            data = _read_back(block) if block.file else block.view
             record = Record(draft.header, data, files.name, offset, length, http=draft.http)
             written.append(Written(record, draft.types, draft.metadata, draft.request))
             self._written_size += block.size

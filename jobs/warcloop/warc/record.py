@@ -28,7 +28,7 @@ class Record:
     def __init__(
         self,
         header: Header,
-        block: bytes | Spool,
+        block: bytes | memoryview | Spool,
         file: str = "",
         offset: int = 0,
         length: int = 0,
@@ -47,7 +47,7 @@ class Record:
     @property
     def size(self) -> int:
         """The bytes of the block that the archive holds."""
-        return len(self._block) if isinstance(self._block, bytes) else self._block.size
+        return self._block.size if isinstance(self._block, Spool) else len(self._block)
 
     @property
     def http(self) -> HttpHead | None:
@@ -62,9 +62,9 @@ class Record:
 
     def block(self, limit: int = MAX_BLOCK, start: int = 0) -> bytes:
         """Up to `limit` bytes of the block as stored."""
-        if isinstance(self._block, bytes):
-            return self._block[start : start + limit]
-        return self._block.read(start, limit)
+        if isinstance(self._block, Spool):
+            return self._block.read(start, limit)
+        return bytes(self._block[start : start + limit])
 
     def body(self, limit: int = MAX_BODY) -> Body:
         """The payload with chunking and compression undone; the block, where there is no HTTP."""
@@ -73,10 +73,10 @@ class Record:
         if start >= MAX_HEAD:
             return Body(b"", True)
         block = self._block
-        if isinstance(block, bytes):
+        if not isinstance(block, Spool):
             if not codings:
-                return Body(block[start : start + limit], len(block) - start > limit)
-            block = Spool.of(block)
+                return Body(self.block(limit, start), len(block) - start > limit)
+            block = Spool.of(bytes(block))
         short = self.cut or self.header.truncated is not None
         return payload.decode(block, start, codings, limit, short=short)
 
@@ -85,7 +85,7 @@ class Record:
         head, block = self.http, self._block
         start, codings = (head.size, head.codings) if head else (0, [])
         short = self.cut or self.header.truncated is not None
-        spool = Spool.of(block) if isinstance(block, bytes) else block
+        spool = block if isinstance(block, Spool) else Spool.of(bytes(block))
         body, start, over = payload.undo(spool, start, codings, limit, short=short)
         return (body.read(at, _CHUNK) for at in range(start, body.kept, _CHUNK)), over
 

@@ -127,7 +127,7 @@ def _header(fields: dict[str, str]) -> bytes:
 class Block:
     """A block that arrives in pieces. It is held in memory until `spill` is called."""
 
-    __slots__ = ("_crc", "_deflater", "_hash", "_level", "file", "parts", "size")
+    __slots__ = ("_crc", "_deflater", "_hash", "_level", "file", "parts", "size", "view")
 
     def __init__(self, data: bytes = b"") -> None:
         self.size = len(data)
@@ -155,10 +155,15 @@ class Block:
         return Header.from_bytes(_header(fields), Fields(fields))
 
     def member(self, header: Header, compress: Compress) -> Iterable[Packed]:
-        """The gzip member of the record with this block, in pieces."""
+        """The gzip member of the record with this block, in pieces. Call it once.
+
+        A block in memory is then in `view`.
+        """
         if self.file:
             return self._joined(bytes(header), self.file)
-        return (compress(b"".join([bytes(header), *self.parts, _END])),)
+        whole = b"".join([head := bytes(header), *self.parts, _END])
+        self.view, self.parts = memoryview(whole)[len(head) : -len(_END)], []
+        return (compress(whole),)
 
     def inflated(self) -> Iterator[bytes]:
         """A spilled block and then its record's trailer, once `member` has been written."""
