@@ -8,7 +8,8 @@ takes up domains that are new to the crawl.
 whether a budget has a place for it.
 """
 
-from collections import Counter, defaultdict, deque
+import heapq
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from math import inf
@@ -41,8 +42,7 @@ class LookAhead:
         self._taken = Counter[tuple[str, str]]()  # In this round, by host and site.
         self._new = Counter[tuple[str, str]]()  # Those of them that no budget had counted.
         self._seen: dict[int, int] = {}  # The best priority, by the URL's hash.
-        # By host and priority, in the order found.
-        self._queues: dict[str, defaultdict[int, deque[tuple[str, Role, Route]]]] = {}
+        self._queues: dict[str, list[tuple[int, str, Role, Route]]] = {}  # A heap for each host.
         self._foreign: dict[str, Route] = {}  # Links to other domains, for `take_up_domains`.
         self._queued = self._followed = 0
         self._host_of = lru_cache(1 << 14)(lambda origin: host_key(urls.host(origin)))
@@ -80,25 +80,20 @@ class LookAhead:
             if role := self._admit(url, route):
                 seen[hash(url)] = priority
                 host = self._host_of(urls.origin(url))
-                if host not in self._queues:
-                    self._queues[host] = defaultdict(deque)
-                self._queues[host][priority].append((url, role, route))
+                heapq.heappush(self._queues.setdefault(host, []), (priority, url, role, route))
                 self._queued += 1
                 self.wake(host)
 
     def next_priority(self, host: str) -> int | None:
-        return min(self._queues.get(host, ()), default=None)
+        return queue[0][0] if (queue := self._queues.get(host)) else None
 
     def take(self, host: str, is_allowed: Callable[[str], bool]) -> FetchItem | None:
         """The host's best URL, breadth first. Those that robots.txt disallows are passed over."""
-        while queues := self._queues.get(host):
-            queue = queues[priority := min(queues)]
-            url, role, route = queue.popleft()
+        while queue := self._queues.get(host):
+            priority, url, role, route = heapq.heappop(queue)
             self._queued -= 1
             if not queue:
-                del queues[priority]
-                if not queues:
-                    del self._queues[host]
+                del self._queues[host]
             if self._seen[hash(url)] == priority:  # Else it was queued again, by a shorter route.
                 self._seen[hash(url)] = _TAKEN
                 is_wanted = role != "link" or self.families.allows(url, route)
