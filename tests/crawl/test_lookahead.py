@@ -65,6 +65,17 @@ def test_it_goes_breadth_first_and_asks_for_nothing_that_the_rules_bar(web, run)
     assert not run.records(A + "private")
 
 
+def test_pages_that_wait_to_be_parsed_do_not_let_a_longer_route_win(web, run):
+    tree(web, 60)
+    web.add("/9", links("/late"))  # The last of its depth to be fetched.
+    for n in range(13, 37):
+        web.add(f"/{n}", links("/late", f"/deep{n}"))
+    rows = run.crawl(A, depth=9)
+    depths = [len(rows[url]["hops"]) for url in web.urls[1:]]
+    assert depths == sorted(depths)
+    assert run.records(A + "late", "metadata")[0].fields["hopsFromSeed"] == "LLL"
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(2))
 def test_a_finished_crawl_holds_the_same_urls_with_and_without_it(tls_web, tmp_path, seed):
@@ -122,9 +133,9 @@ def test_links_that_memory_has_no_place_for_wait_for_the_next_round(web, run, mo
     assert rounds(run) > 1
 
 
-@pytest.mark.parametrize("verb", ["crawl", "fetch"])
-def test_no_warc_is_read_back_and_the_tables_are_as_if_it_were(web, run, monkeypatch, verb):
-    """With a page that waits on disk, several WARCs, and more partitions than the journal has."""
+@pytest.mark.parametrize(("verb", "parts"), [("crawl", 1), ("crawl", 3), ("fetch", 3)])
+def test_no_warc_is_read_back_and_the_tables_are_as_if_it_were(web, run, monkeypatch, verb, parts):
+    """With a page that waits on disk, several WARCs, and the journal's partitions or more."""
     tree(web, 5)
     web.add("/2", "<title>Long</title>" + random.Random(1).randbytes(200_000).hex() + links("/x"))
     web.add("/3", status=503)
@@ -135,7 +146,7 @@ def test_no_warc_is_read_back_and_the_tables_are_as_if_it_were(web, run, monkeyp
         run.crawl(*seeds, **settings, rounds=0)
     with monkeypatch.context() as patch:
         patch.setattr(reader, "read_archive", None)
-        getattr(run, verb)(*seeds, **settings, reduce_tasks=3)
+        getattr(run, verb)(*seeds, **settings, reduce_tasks=parts)
     made = tables(run.snapshot)
     assert "Long" in [row["title"] for row in made["captures"]]
     assert len(warcs(run.folder)) > 1

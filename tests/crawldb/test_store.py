@@ -4,10 +4,12 @@ import math
 import random
 
 import duckdb
+import pytest
 
 import warcloop
 from tests.support import warcs
 from warcloop.crawldb import store
+from warcloop.crawldb.engine import Engine
 from warcloop.crawldb.schema import Part, ServerRow
 from warcloop.crawldb.servers import ServerFacts
 
@@ -40,6 +42,30 @@ def test_deltas_replace_by_key_and_stay_few(tmp_path, monkeypatch):
     stored = store.CrawlDb(str(folder), [db.part])
     found = stored.engine.run(f"select origin, failed_tries from {stored.table('servers')}")
     assert sorted(found) == sorted(expected.items())
+
+
+@pytest.mark.parametrize("first", [range(3), range(-1, 2)])
+def test_a_large_delta_drops_a_small_base_only_if_it_has_all_its_keys(tmp_path, monkeypatch, first):
+    monkeypatch.setattr(store, "SMALL", 5)
+    db, expected = store.PartWriter(str(tmp_path), Part(0), ""), {}
+    for turn, numbers in enumerate([first, range(20)]):
+        rows = [ServerRow(f"http://{n}.test", 0, ServerFacts(), failed_tries=turn) for n in numbers]
+        db.add_unknown("servers", f"from {db.engine.load(ServerRow, rows)}")
+        expected |= {row.origin: turn for row in rows}
+    found = db.engine.run(f"select origin, failed_tries from {db.table('servers')}")
+    assert (sorted(found), len(db.part.tables["servers"])) == (sorted(expected.items()), 1)
+
+
+def test_a_recycled_engine_leaves_the_next_one_no_table_and_no_file(tmp_path):
+    first = Engine(str(tmp_path))
+    first.create("found", f"from {first.load(ServerRow, [ServerRow('a', 0, ServerFacts())])}")
+    database = first.connection
+    first.recycle()
+    assert not list(tmp_path.iterdir())
+    with Engine(str(tmp_path)) as second:
+        assert second.connection is database
+        assert not second.run("show tables")
+        assert second.run("select current_setting('temp_directory')") == [(second.folder,)]
 
 
 def test_damage_goes_to_a_table(tmp_path):

@@ -68,6 +68,16 @@ def test_a_body_too_large_for_memory_is_one_sound_record_at_any_level(web, run, 
     warcio_check(run.folder)
 
 
+@pytest.mark.parametrize(("level", "is_stored"), [(3, True), (9, False)])
+def test_only_the_default_level_leaves_a_compressed_body_as_it_is(web, run, level, is_stored):
+    body = gzip.compress(b"<p>words" * 2000, compresslevel=0)
+    web.add(URL, body, headers={"Content-Encoding": "gzip"})
+    run.fetch(URL, compression=level)
+    assert (body in warcs(run.folder)[0].read_bytes()) == is_stored
+    assert run.records(URL, "response")[0].block.endswith(body)
+    warcio_check(run.folder)
+
+
 def test_files_are_cut_between_visits_and_each_opens_with_warcinfo(web, run):
     rows = run.fetch(*(f"{URL}{n}" for n in range(9)), warc_size=4000)
     assert len(warcs(run.folder)) > 2

@@ -42,7 +42,7 @@ _HALVES = [
 
 
 def label(digest: bytes) -> str:
-    """A SHA-1 digest as WARC spells it. base64.b32encode is a Python loop, five times as slow."""
+    """A SHA-1 digest as WARC spells it. base64.b32encode is a Python loop, three times as slow."""
     bits = int.from_bytes(digest)
     for lower, shift in _HALVES:
         kept = bits & lower
