@@ -14,6 +14,7 @@ from warcloop.analysis.captures import Found
 from warcloop.analysis.context import rules_of, stored_seeds
 from warcloop.analysis.methods import Methods
 from warcloop.analysis.pagerows import PageRows
+from warcloop.analysis.serverrows import ServerRows
 from warcloop.analysis.splits import read_split
 from warcloop.analysis.work import (
     AnalysisSpec,
@@ -31,15 +32,14 @@ from warcloop.analysis.work import (
 from warcloop.crawldb.families import Sketch
 from warcloop.crawldb.history import Attempt
 from warcloop.crawldb.routes import KIND_OF, Route, RouteKind
-from warcloop.crawldb.schema import DamageRow, SegmentRow, ServerRow, ShortTrailerRow
-from warcloop.crawldb.servers import ServerFacts, add_counts
+from warcloop.crawldb.schema import DamageRow, SegmentRow, ShortTrailerRow
+from warcloop.crawldb.servers import add_counts
 from warcloop.crawldb.states import StateRules
 from warcloop.extract import html
 from warcloop.fetchlist import FetchItem
 from warcloop.processing import chain
 from warcloop.processing.page import Page
 from warcloop.progress import Progress
-from warcloop.rules import robots
 from warcloop.storage.lines import read_lines
 from warcloop.warc import reader, segments
 from warcloop.warc.capture import describe
@@ -48,11 +48,8 @@ from warcloop.warc.ranges import file_of
 from warcloop.warc.reader import Damage, Record
 from warcloop.warc.written import Written
 
-_ROBOTS_REDIRECTS = 5
 _LINK_TEXT = 1 << 18  # Characters of links that wait for their routes.
 _SEEDS_AT_ONCE = 1024
-_SERVERS_BYTES = 16 << 20  # Servers' facts are added up in memory until they are about this large.
-_SERVER_BYTES = 1500
 
 
 class Mapper:
@@ -64,9 +61,7 @@ class Mapper:
         self._output = shuffle.Output(spec)
         self._totals = Totals()
         self._rows = PageRows(spec, self._rules.settings.keep_links)
-        self._servers: dict[str, ServerFacts] = {}
-        self._servers_bytes = 0
-        self._robots_trail: tuple[str, str, int] | None = None  # Target, origin, redirects.
+        self._servers = ServerRows(self._output, self._totals.servers)
         self._bytes_before = self._position = 0
         self._on_sketch: Callable[[Sketch], None] = lambda sketch: None
 
@@ -115,7 +110,7 @@ class Mapper:
                 yield from self._output.take()
 
     def finish(self) -> Iterator[str]:
-        self._add_servers()
+        self._servers.flush()
         yield from self._output.take(is_last=True)
         if self._chain:
             self._chain.stop()
@@ -124,7 +119,7 @@ class Mapper:
         yield f"{shuffle.TOTALS}\t{shuffle.TOTALS}\t{json.encode(self._totals).decode()}\n"
 
     def _read(self, split: InputSplit) -> Iterator[str]:
-        self._robots_trail = None
+        self._servers.begin_archive()
         in_file = structs.replace(split, uri=file_of(split.uri))
         yield from self._map_records(read_split(split, self._spec, self._totals), in_file)
         self._bytes_before, self._position = self._bytes_before + self._position, 0
@@ -196,8 +191,8 @@ class Mapper:
                 linking, size = [], 0
         for attempt in attempts:
             self._add_attempt(attempt, uri)
-        if self._servers_bytes > _SERVERS_BYTES:
-            self._add_servers()
+        if self._servers.is_full:
+            self._servers.flush()
         yield from self._add_links(linking)
 
     def _add_links(self, pages: list[tuple[Page, str]]) -> list[str]:
@@ -216,8 +211,7 @@ class Mapper:
             capture.visit = structs.replace(capture.visit, ended=0, host_ready=0)
         if is_postdated and attempt.outcome != "fetched":
             attempt.date = 0
-        stats.count(self._server(attempt.origin), capture, attempt.outcome == "fetched")
-        self._note_robots(found, attempt, is_postdated)
+        self._servers.count(found, attempt, is_postdated)
         if record.header.segment_number:
             self._add_segment(record, uri, found.hops)
         if capture.kind == "revisit" and attempt.refers_to_url != capture.url:
@@ -247,40 +241,6 @@ class Mapper:
         attempt.archive, attempt.generation = uri, self._spec.generation
         attempt.shard = self._output.shard(attempt.origin) if attempt.origin else 0
         self._output.add(attempt, attempt.shard)
-
-    def _server(self, origin: str) -> ServerFacts:
-        if origin not in self._servers:
-            self._servers[origin] = ServerFacts()
-            self._servers_bytes += _SERVER_BYTES
-        return self._servers[origin]
-
-    def _add_servers(self) -> None:
-        for origin, facts in self._servers.items():
-            facts.trim()
-            self._totals.servers.merge(facts.counters())
-            shard = self._output.shard(origin)
-            self._output.add(ServerRow(origin, shard, facts), shard)
-        self._servers, self._servers_bytes = {}, 0
-
-    def _note_robots(self, found: Found, attempt: Attempt, is_postdated: bool) -> None:
-        capture, trail, self._robots_trail = found.capture, self._robots_trail, None
-        origins = stats.robots_origins(capture)
-        redirects = 0
-        # Our own records say whose rules a redirect led to. Another crawler's show it by order.
-        if trail and trail[0] == capture.url and not capture.visit:
-            origins.add(trail[1])
-            redirects = trail[2]
-        if not origins:
-            return
-        if (capture.status or 200) < 300:
-            capture.robots_text = robots.to_text(found.record.body(robots.MAX_BYTES + 1).data)
-        dated = structs.replace(capture, date=0) if is_postdated else capture
-        for origin in origins:
-            stats.count_robots(self._server(origin), dated, attempt)
-            self._servers_bytes += len(capture.robots_text or "")
-        if attempt.location and not capture.visit and redirects < _ROBOTS_REDIRECTS:
-            first = trail[1] if trail and redirects else min(origins)
-            self._robots_trail = (attempt.location, first, redirects + 1)
 
     def _process(self, page: Page, processors: chain.Chain, attempt: Attempt | None = None) -> None:
         step = sketches.step_to(page)
@@ -352,8 +312,7 @@ class Mapper:
                 self._process(page, self._chain)
                 links.add_links(page, "", self._rules, self._output)
         rest = sum(record.header.content_length for record in records[1:])
-        counters = ("bytes", "success_bytes", "novel_bytes", "warc_novel_content_bytes")
-        add_counts(self._server(urls.origin(page.url)).counts, dict.fromkeys(counters, rest))
+        self._servers.count_continuations(page.url, rest)
 
 
 def _is_only_indexed(record: Record) -> bool:

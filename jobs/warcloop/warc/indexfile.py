@@ -131,7 +131,9 @@ def _json_row(line: str) -> Sequence[Any]:
 def _parquet_rows(stream: BinaryIO, uri: str) -> Iterator[Sequence[Any]]:
     import duckdb
 
-    with tempfile.NamedTemporaryFile() as copy, duckdb.connect(config={"threads": 1}) as engine:
+    # Nothing in a file may make the engine download an extension.
+    config: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
+    with tempfile.NamedTemporaryFile() as copy, duckdb.connect(config=config) as engine:
         shutil.copyfileobj(stream, copy)
         copy.flush()
         try:
