@@ -65,15 +65,12 @@ def test_it_goes_breadth_first_and_asks_for_nothing_that_the_rules_bar(web, run)
     assert not run.records(A + "private")
 
 
-def test_pages_that_wait_to_be_parsed_do_not_let_a_longer_route_win(web, run):
-    tree(web, 60)
-    web.add("/9", links("/late"))  # The last of its depth to be fetched.
-    for n in range(13, 37):
-        web.add(f"/{n}", links("/late", f"/deep{n}"))
-    rows = run.crawl(A, depth=9)
-    depths = [len(rows[url]["hops"]) for url in web.urls[1:]]
-    assert depths == sorted(depths)
-    assert run.records(A + "late", "metadata")[0].fields["hopsFromSeed"] == "LLL"
+def test_pages_that_wait_to_be_parsed_do_not_let_a_deeper_page_go_first(web, run):
+    tree(web)
+    web.add("/9", "<img src=/late.png>")  # The last of its depth, once deeper ones are queued.
+    run.crawl(A, depth=9)
+    paths = [hit.path for hit in web.log]
+    assert paths[paths.index("/9") :][:3] == ["/9", "/late.png", "/13"]
 
 
 @pytest.mark.long
