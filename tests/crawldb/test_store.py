@@ -10,7 +10,7 @@ import warcloop
 from tests.support import warcs
 from warcloop.crawldb import store
 from warcloop.crawldb.engine import Engine
-from warcloop.crawldb.schema import Part, ServerRow
+from warcloop.crawldb.schema import Part, ServerRow, ShortTrailerRow
 from warcloop.crawldb.servers import ServerFacts
 
 
@@ -54,6 +54,15 @@ def test_a_large_delta_drops_a_small_base_only_if_it_has_all_its_keys(tmp_path, 
         expected |= {row.origin: turn for row in rows}
     found = db.engine.run(f"select origin, failed_tries from {db.table('servers')}")
     assert (sorted(found), len(db.part.tables["servers"])) == (sorted(expected.items()), 1)
+
+
+def test_the_rows_of_a_table_without_a_key_add_up_as_it_grows(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "SMALL", 5)
+    db = store.PartWriter(str(tmp_path), Part(0), "")
+    for count in (3, 20):
+        rows = [ShortTrailerRow(f"{n}.warc", 1) for n in range(count)]
+        db.add_unknown("short_trailers", f"from {db.engine.load(ShortTrailerRow, rows)}")
+    assert len(db.engine.run(f"from {db.table('short_trailers')}")) == 23
 
 
 def test_a_recycled_engine_leaves_the_next_one_no_table_and_no_file(tmp_path):

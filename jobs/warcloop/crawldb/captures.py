@@ -44,7 +44,7 @@ def revisits(db: CrawlDb, where: str = "true", name: str = "revisits") -> str:
             outcome, method
         from {attempts} where type in ('response', 'resource') and ({wanted})""",
     )
-    engine.run(f"create or replace table {found} (revisit_id bigint, id bigint)")
+    engine.create(found, "select 0::bigint as revisit_id, 0::bigint as id limit 0")
     unmatched = f"""(select rowid as revisit_id, * from {r}
         where rowid not in (select revisit_id from {found})) revisit"""
     steps = [

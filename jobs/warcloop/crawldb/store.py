@@ -170,8 +170,10 @@ class PartWriter(CrawlDb):
         return relation
 
     def _replaces(self, table: str, relation: str, old: TableFile) -> bool:
-        kept = f"from {self.scan([old])} anti join {relation} using ({TABLES[table].key}) limit 1"
-        return old.rows <= SMALL < self.rows(table) and not self.engine.run(f"select 1 {kept}")
+        if not ((key := TABLES[table].key) and old.rows <= SMALL < self.rows(table)):
+            return False
+        kept = f"from {self.scan([old])} anti join {relation} using ({key})"
+        return not self.engine.run(f"select 1 {kept} limit 1")
 
     def replace(self, table: str, select: str) -> None:
         self.part.tables.pop(table, None)
