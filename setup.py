@@ -22,7 +22,7 @@ setup(
         "brotli>=1.2",
         "can-ada>=3",
         "click>=8.2",
-        "deflate>=0.7",
+        "deflate>=0.8.1",
         "duckdb>=2",
         "fsspec>=2024.2",
         "isal>=1.7",
