@@ -146,3 +146,17 @@ def test_a_wrong_entry_is_refused_before_any_work(tmp_path, monkeypatch, source,
     with pytest.raises(UsageError, match=message):
         analyze(tmp_path, [warcs.response(A)], processor=[entry])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_that_a_processor_leaves_open_is_written_when_the_command_ends(tmp_path):
+    (tmp_path / "logs.py").write_text(
+        "import warcloop\n"
+        "class Logs(warcloop.Processor):\n"
+        "    log = open('seen.txt', 'a')\n"
+        "    def process(self, page):\n"
+        "        print(page.url, file=self.log)\n"
+    )
+    (tmp_path / "logs.toml").write_text('[[processor]]\nclass = "logs.py:Logs"')
+    archive = warcs.write_warc(tmp_path / "in.warc.gz", [warcs.response(A)])
+    cli("analyze", archive, "-o", "out", "--config", "logs.toml", cwd=tmp_path)
+    assert (tmp_path / "seen.txt").read_text() == A + "\n"

@@ -60,9 +60,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         # For mrjob's use of distutils, setuptools would load the whole of itself: 0.3 s.
         sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "_distutils_hack"]
     gc.set_threshold(100_000)  # Importing makes many objects, and no garbage.
-    code = run(sys.argv[1:] if args is None else args)
-    gc.freeze()  # Else Python would walk them all on its way out.
-    sys.exit(code)
+    sys.exit(run(sys.argv[1:] if args is None else args))
 
 
 def run(args: Sequence[str]) -> int:
