@@ -92,7 +92,7 @@ def _decode(found: Found) -> int:
         return 0
     try:
         media.kind(found.page)
-    except Exception:  # The processors will meet it again, and report it.
+    except Exception:  # A processor that reads the body will meet it again, and report it.
         return _DECODED_BYTES
     return found.page.bytes_held
 
@@ -159,8 +159,9 @@ def _capture(record: Record, metadata: Record | None, request: Record | None) ->
         return None
     block = metadata.block(MAX_METADATA) if metadata and not metadata.cut else b""
     found = _answered(url, record, _trail(block), request)
-    # A revisit has no body of its own, so the crawler's list of outlinks stands in.
-    if found.page and found.capture.kind == "revisit" and b"outlink:" in block:
+    # A revisit has no body of its own, so another crawler's list of outlinks stands in.
+    is_foreign_revisit = found.capture.kind == "revisit" and not found.capture.visit
+    if found.page and is_foreign_revisit and b"outlink:" in block:
         _list(found.page, _FIELDS, block)
     return found
 

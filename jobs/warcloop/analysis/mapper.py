@@ -175,7 +175,12 @@ class Mapper:
 
     def _add_captures(self, batch: list[Found], uri: str) -> Iterator[str]:
         """Each step is taken for many captures in a row, which keeps it in the CPU's cache."""
-        attempts = [self._count(found, uri) for found in batch]
+        attempts = []
+        for found in batch:
+            attempts.append(self._count(found, uri))
+            if self._servers.is_full:
+                self._servers.flush()
+                yield from self._output.take()
         linking: list[tuple[Page, str]] = []
         size = 0
         for found, attempt in zip(captures.decoded(batch), attempts, strict=True):
@@ -191,8 +196,6 @@ class Mapper:
                 linking, size = [], 0
         for attempt in attempts:
             self._add_attempt(attempt, uri)
-        if self._servers.is_full:
-            self._servers.flush()
         yield from self._add_links(linking)
 
     def _add_links(self, pages: list[tuple[Page, str]]) -> list[str]:

@@ -66,6 +66,7 @@ class ServerRows:
         for origin in origins:
             stats.count_robots(self._of(origin), dated, attempt)
             self._bytes += len(capture.robots_text or "")
+        capture.robots_text = None  # The capture lives as long as its batch.
         if attempt.location and not capture.visit and redirects < _ROBOTS_REDIRECTS:
             first = trail[1] if trail and redirects else min(origins)
             self._robots_trail = (attempt.location, first, redirects + 1)

@@ -102,7 +102,7 @@ def _declared(start: bytes, label: str | None = None) -> str | None:
     return None
 
 
-_cached = lru_cache(maxsize=256)(_declared)  # A few labels name nearly every page's encoding.
+_cached = lru_cache(maxsize=256)(_declared)  # Few labels and openings serve nearly every page.
 
 
 def _escape_in_query(error: UnicodeError) -> tuple[str, int]:

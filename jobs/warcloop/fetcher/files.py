@@ -48,10 +48,14 @@ class WarcFiles:
         self._folder = storage.absolute(folder)
         self._prefix, self._settings = prefix, settings
         self._descriptor: int | None = None
-        self._serial = self.visits = 0
+        self._serial = 0
         self._path = ""
         self._held: list[Packed] = []
         self._sent = self._flushed = 0  # Bytes in the file, and those that are sure to be whole.
+
+    @property
+    def is_open(self) -> bool:
+        return self._descriptor is not None
 
     @property
     def scratch(self) -> str:
@@ -60,8 +64,8 @@ class WarcFiles:
 
     def locate(self, name: str) -> str:
         """Where one of these files can be read, until it is committed."""
-        is_open = name == self.name and self._descriptor is not None
-        return self._path if is_open else storage.join(self._folder, name + OPEN_SUFFIX)
+        is_current = name == self.name and self.is_open
+        return self._path if is_current else storage.join(self._folder, name + OPEN_SUFFIX)
 
     def temporary_file(self) -> BinaryIO:
         os.makedirs(self.scratch, exist_ok=True)
@@ -73,7 +77,7 @@ class WarcFiles:
         It is sure to be in the file only after `flush`. If either fails, `close` cuts it off.
         """
         try:
-            if self._descriptor is None:
+            if not self.is_open:
                 self._open()
             offset = end = self.size + len(before)
             self._held.append(before)
@@ -84,7 +88,7 @@ class WarcFiles:
         except OSError as error:
             raise write_error(self._path or self._folder, error) from error
         self._held.append(after)
-        self.size, self.visits = end + len(after), self.visits + 1
+        self.size = end + len(after)
         return offset, end - offset
 
     def flush(self) -> None:
@@ -122,7 +126,7 @@ class WarcFiles:
     def _open(self) -> None:
         self.name = f"{self._prefix}-{self._serial:05d}.warc.gz"
         self._serial += 1
-        self.visits = self._sent = self._flushed = 0
+        self._sent = self._flushed = 0
         self._hash = hashlib.sha256()
         if self._local:
             self._path = os.path.join(self._folder, self.name + OPEN_SUFFIX)

@@ -118,8 +118,9 @@ class Recorder:
         ]
         written = self._written
         for draft, members in zip(batch, packed, strict=True):
+            opens_file = not files.is_open
             offset, length = files.add(*members)
-            if files.visits == 1:
+            if opens_file:
                 header, gap, rest = files.warcinfo.partition(b"\r\n\r\n")
                 info = Record(Header.from_bytes(header + gap), rest.removesuffix(gap), files.name)
                 written.append(Written(info, ["warcinfo"]))
@@ -128,7 +129,8 @@ class Recorder:
             record = Record(draft.header, data, files.name, offset, length, http=draft.http)
             written.append(Written(record, draft.types, draft.metadata, draft.request))
             self._written_size += block.size
-            if files.size >= self._warc_size and "metadata" in draft.types:
+            ends_visit = "metadata" in draft.types  # A DNS record stays with the visit after it.
+            if files.size >= self._warc_size and ends_visit:
                 files.flush()
                 self._close_file()
         files.flush()
