@@ -343,3 +343,14 @@ def test_a_browser_that_cannot_start_is_quoted(run, tmp_path):
     broken.chmod(0o755)
     with pytest.raises(WarcloopError, match=r"cannot start .*: no libnss3\.so"):
         run.crawl(A, render="auto", browser=str(broken))
+
+
+@isolated
+def test_a_folder_that_was_moved_is_rendered_from_its_own_warcs(run, tmp_path):
+    run.web.add(A, "<script src=/app.js></script>")
+    run.web.add(A + "app.js", "fetch('/da' + 'ta')", headers={"Content-Type": "text/javascript"})
+    run.crawl(A)
+    run.folder, run.web.log[:] = run.folder.rename(tmp_path / "moved"), []
+    assert json.loads(cli("qa", run.folder).stdout) == {"page": A, "url": A + "data"}
+    run.crawl(render="always")
+    assert run.web.urls == [A + "data"]

@@ -19,6 +19,7 @@ from warcloop.crawldb.states import StateRules
 from warcloop.crawldb.store import CrawlDb, host_sql
 from warcloop.errors import WarcloopError
 from warcloop.fetchlist import HostPlan
+from warcloop.folder.locations import Locator
 from warcloop.warc import reader
 from warcloop.warc.header import Header
 from warcloop.warc.record import Record
@@ -36,8 +37,8 @@ class Held(NamedTuple):
 class StoredCaptures:
     """Those that the tables list."""
 
-    def __init__(self, db: CrawlDb) -> None:
-        self._db = db
+    def __init__(self, db: CrawlDb, locator: Locator) -> None:
+        self._db, self._locate = db, lru_cache(_REMEMBERED)(locator.find)
         self.find = lru_cache(_REMEMBERED)(self._find)
         self.plan = lru_cache(64)(self._plan)
 
@@ -66,8 +67,8 @@ class StoredCaptures:
                 return None
             original = found[0]
         try:
-            record = _read(*place)
-            return Held(record, record if original is place else _read(*original))
+            record = self._read(*place)
+            return Held(record, record if original is place else self._read(*original))
         except (WarcloopError, OSError):
             return None
 
@@ -99,6 +100,9 @@ class StoredCaptures:
         rows = self._db.engine.run(f"select origin, facts from {servers} where {where}")
         facts = {origin: json.decode(text, type=ServerFacts) for origin, text in rows}
         return plan_host(host, facts, rules)[0] if facts else HostPlan(host)
+
+    def _read(self, uri: str, warc: str, offset: int, record_id: str | None) -> Record:
+        return _read(self._locate(uri) or uri, warc, offset, record_id)
 
     def _newest(self, url: str, where: str) -> Attempt | None:
         if not self._db.rows("attempts"):

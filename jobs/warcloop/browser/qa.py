@@ -12,6 +12,7 @@ from warcloop.crawldb.engine import quote
 from warcloop.crawldb.history import Attempt
 from warcloop.crawldb.states import PAGE_TYPES
 from warcloop.errors import UsageError
+from warcloop.folder.locations import Locator
 from warcloop.folder.snapshot import Snapshot
 from warcloop.rules.hops import MAX_REDIRECTS
 from warcloop.settings.secrets import without_user_info
@@ -26,7 +27,7 @@ def missing(
     path = program.find(browser or snapshot.rules.settings.browser)
     from warcloop.browser.chromium import Browsers
 
-    stored = StoredCaptures(snapshot.indexed)
+    stored = StoredCaptures(snapshot.indexed, Locator(snapshot.folder, snapshot.manifest))
     pages = [_given(text, stored) for text in typed] or _all_pages(snapshot)
     with closing(Browsers(path)) as browsers:
         for url in pages:

@@ -30,6 +30,7 @@ from warcloop.extract import builtin
 from warcloop.fetcher.hostqueue import HostQueues
 from warcloop.fetcher.scheduler import FetchSteps
 from warcloop.fetchlist import FetchItem, Previous
+from warcloop.folder.locations import Locator
 from warcloop.processing.chain import Chain
 from warcloop.processing.page import Page
 from warcloop.settings.secrets import is_reference
@@ -80,9 +81,11 @@ class _Visit:
 
 
 class Renderer:
-    def __init__(self, rules: StateRules, db: CrawlDb, claim: Callable[[str, str], bool]) -> None:
+    def __init__(
+        self, rules: StateRules, db: CrawlDb, locator: Locator, claim: Callable[[str, str], bool]
+    ) -> None:
         """`claim` takes a place in the budgets for a URL, if there is one."""
-        self._rules, self._claim, self._stored = rules, claim, StoredCaptures(db)
+        self._rules, self._claim, self._stored = rules, claim, StoredCaptures(db, locator)
         self._path = program.find(rules.settings.browser)
         self._stack = ExitStack()
         self._own = self._stack.enter_context(closing(TaskCaptures()))

@@ -33,6 +33,7 @@ from warcloop.fetcher.lookahead import LookAhead
 from warcloop.fetcher.processors import FetchProcessors
 from warcloop.fetchlist import REQUESTS_PER_ADDRESS, FetchItem, HostPlan
 from warcloop.folder import manifest
+from warcloop.folder.locations import Locator
 from warcloop.folder.mailbox import TaskMailbox
 from warcloop.folder.warcnames import OPEN, attempt_prefix, fetch_name
 from warcloop.mapreduce import alone, fetchinput, signals
@@ -128,7 +129,10 @@ class FetchJob(LineJob):
             if settings.renders:
                 from warcloop.browser.renderer import Renderer
 
-                renderer = stack.enter_context(closing(Renderer(mapper.rules, whole, ahead.claim)))
+                state = manifest.read(spec.folder)
+                assert state, "the driver commits before it launches a fetch"
+                renderer = Renderer(mapper.rules, whole, Locator(spec.folder, state), ahead.claim)
+                stack.callback(renderer.close)
 
             def entries() -> Iterator[HostPlan | FetchItem]:
                 known.load_queues(db, share.where, settings.max_per_host)
