@@ -1,5 +1,6 @@
 """The `warcloop` command. Its modules import the rest of the package only once they run."""
 
+import atexit
 import gc
 import os
 import signal
@@ -60,6 +61,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         # For mrjob's use of distutils, setuptools would load the whole of itself: 0.3 s.
         sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "_distutils_hack"]
     gc.set_threshold(100_000)  # Importing makes many objects, and no garbage.
+    atexit.register(gc.freeze)  # Else Python would walk them all on its way out.
     sys.exit(run(sys.argv[1:] if args is None else args))
 
 

@@ -1,5 +1,7 @@
 """Users' processors: loading them, and carrying their source to tasks on other machines."""
 
+import atexit
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -31,6 +33,8 @@ def load_processors(
     """The `[[processor]]` entries, made. A text in `sources` stands in for its file or module."""
     processors = []
     for entry in settings.processor:
+        # The command's quick exit would not flush a file that a processor has left open.
+        atexit.unregister(gc.freeze)
         place, _, name = entry["class"].rpartition(":")
         kind = _find_class(_module(place, sources or {}), place, name)
         processors.append(create(kind, {key: entry[key] for key in entry if key != "class"}))
