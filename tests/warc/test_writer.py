@@ -24,10 +24,10 @@ def test_record_ids_are_distinct_uuids():
 
 
 @pytest.mark.parametrize(
-    ("values", "least", "most"), [(256, 1, 1.01), (180, 0.93, 0.99), (16, 0.5, 0.6)]
+    ("zeros", "least", "most"), [(0, 1, 1.01), (40, 0.9, 0.98), (1000, 0.2, 0.5)]
 )
-def test_the_default_level_stores_only_what_would_not_shrink(values, least, most):
-    data = bytes(random.Random(1).choices(range(values), k=50_000))
+def test_the_default_level_stores_only_what_would_not_shrink(zeros, least, most):
+    data = bytes(random.Random(1).choices([*range(256), *bytes(zeros)], k=50_000))
     packed = writer.compressor(writer.DEFAULT_LEVEL)(data)
     assert gzip.decompress(packed) == data
     assert least < len(packed) / len(data) < most

@@ -1,11 +1,9 @@
 """Decompressors that give their output in bounded steps, so that no bomb fills the memory."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+import zstandard
 from isal import igzip_lib
-
-if TYPE_CHECKING:
-    import zstandard
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -49,7 +47,7 @@ def deflate_decoder() -> Decoder:
 class ZstdDecoder:
     """One frame. A context serves one decoder at a time."""
 
-    def __init__(self, context: "zstandard.ZstdDecompressor") -> None:
+    def __init__(self, context: zstandard.ZstdDecompressor) -> None:
         self._frame = context.decompressobj()
         self._input = b""
         self.eof = False
@@ -57,8 +55,6 @@ class ZstdDecoder:
         self.unused_data = b""
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
-        import zstandard
-
         data = self._input + data
         parts = []
         used = 0

@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
+import zstandard
+
 from warcloop.warc import decoders
 from warcloop.warc.decoders import DECODE_ERRORS, FEED, GZIP_MAGIC, ZSTD_MAGIC, Decoder
 
@@ -209,8 +211,6 @@ class ZstdMembers(Members):
     magic = ZSTD_MAGIC
 
     def __init__(self, source: Source) -> None:
-        import zstandard
-
         super().__init__(source)
         self._dictionary = None
         if source.read(0, 4) == ZSTD_DICTIONARY_MAGIC:
@@ -226,8 +226,6 @@ class ZstdMembers(Members):
                 pass  # Every frame that needs it is then reported as corrupt.
 
     def _decoders(self) -> Callable[[], Decoder]:
-        import zstandard
-
         context = zstandard.ZstdDecompressor(self._dictionary)
         return lambda: decoders.ZstdDecoder(context)
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+import zstandard
+
 from warcloop.warc import decoders
 from warcloop.warc.chunks import ChunkParser, ChunkState
 from warcloop.warc.decoders import DECODE_ERRORS, FEED, GZIP_MAGIC, STEP, ZSTD_MAGIC, Decoder
@@ -96,8 +98,6 @@ def _choose(coding: str, first: bytes) -> tuple[Callable[[], Decoder], bytes] | 
     if coding == "br":
         return decoders.BrotliDecoder, _NO_MAGIC
     if coding == "zstd" and first.startswith(ZSTD_MAGIC):
-        import zstandard
-
         context = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
         return lambda: decoders.ZstdDecoder(context), ZSTD_MAGIC
     return None

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 from deflate import gzip_compress
 from isal import igzip_lib, isal_zlib
+from zstandard import ZstdCompressor
 
 from warcloop import times
 from warcloop.warc.header import Fields, Header
@@ -31,6 +32,7 @@ PACKED_FROM = 4 << 10  # In a smaller record, the headers are worth compressing 
 _END = b"\r\n\r\n"
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 _COPY_SIZE = 1 << 20
+_SMALL = 1 << 10  # Below this, ISA-L packs as tightly as libdeflate, and starts sooner.
 _SAMPLES, _LARGEST_SAMPLE = 8, 512
 _VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 _BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
@@ -84,24 +86,25 @@ def compressor(level: int) -> Compress:
     if level != DEFAULT_LEVEL:
         return lambda data: gzip_compress(data, level)
     quick = compressor(1)
+    estimate = ZstdCompressor(1).compress  # It gives up on noise sooner than deflate does.
 
     def compress(data: bytes) -> Packed:
         # libdeflate's fastest level packs tighter than ISA-L's best, but not what is packed
         # already, such as an image. That gains so little that it is stored, or left to ISA-L.
-        ratio = _sampled_ratio(data) if len(data) > PACKED_FROM else 0
-        if 0.9 < ratio <= 0.98:
+        ratio = _sampled_ratio(data, estimate) if len(data) > PACKED_FROM else 0
+        if len(data) < _SMALL or 0.9 < ratio <= 0.98:
             return quick(data)
         return gzip_compress(data, 0 if ratio > 0.98 else 1)
 
     return compress
 
 
-def _sampled_ratio(data: bytes) -> float:
-    """What deflate leaves of slices from all over a record, the headers aside."""
+def _sampled_ratio(data: bytes, estimate: Compress) -> float:
+    """What compression leaves of slices from all over a record, the headers aside."""
     step = len(data) // (_SAMPLES + 2)
     width = min(step // 4, _LARGEST_SAMPLE)
     sample = b"".join([data[end - width : end] for end in range(3 * step, len(data) + 1, step)])
-    return len(igzip_lib.compress(sample, 1)) / len(sample)
+    return len(estimate(sample)) / len(sample)
 
 
 def _stream(level: int) -> Any:
