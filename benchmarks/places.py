@@ -14,3 +14,7 @@ def fresh(name: str) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
+
+
+def warc_bytes(name: str) -> int:
+    return sum(path.stat().st_size for path in (BUILD / name).rglob("*.warc.gz"))

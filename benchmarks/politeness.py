@@ -14,7 +14,7 @@ import trustme
 
 from benchmarks import inputs, nginx, peers
 from benchmarks.measure import Cost, check, measure
-from benchmarks.places import WARCLOOP, fresh
+from benchmarks.places import WARCLOOP, fresh, warc_bytes
 from warcloop import urls
 
 Compare = Callable[..., dict[str, Cost]]
@@ -153,14 +153,18 @@ def https(compare: Compare) -> None:
     fetched: list[Counter[str]] = []
     with nginx.serving(inputs.DOCS, hosts, directives, tls=True) as server:
 
-        def checked(*program: object) -> Cost:
-            cost = measure(*program, *crawl, "-o", fresh("ours"))
+        def checked(name: str, *program: object) -> Cost:
+            cost = measure(*program, *crawl, "-o", fresh(name))
             fetched.append(Counter(hit.url for hit in server.take_hits() if hit.status == 200))
             check(fetched[0] and fetched[0] == fetched[-1], "both fetched the same URLs, once each")
             return cost
 
-        compare(warcloop=partial(checked, WARCLOOP), release=partial(checked, *peers.release()))
-    print(f"  {len(fetched[0]):,} URLs")
+        compare(
+            warcloop=partial(checked, "ours", WARCLOOP),
+            release=partial(checked, "release", *peers.release()),
+        )
+    share = warc_bytes("ours") / warc_bytes("release")
+    print(f"  {len(fetched[0]):,} URLs; our WARCs are {share:.3f} of the release's")
 
 
 CASES = (uneven, interlinked, slow, slow_rounds, https)

@@ -16,7 +16,7 @@ import duckdb
 
 from benchmarks import inputs, nginx, peers, politeness, text
 from benchmarks.measure import Cost, check, measure, medians
-from benchmarks.places import BUILD, WARCLOOP, fresh
+from benchmarks.places import BUILD, WARCLOOP, fresh, warc_bytes
 from warcloop import urls
 from warcloop.folder.snapshot import Snapshot
 
@@ -117,10 +117,6 @@ def _pages(hits: list[nginx.Hit]) -> list[str]:
     return sorted(hit.url for hit in hits if hit.status == 200)
 
 
-def _size(name: str) -> int:
-    return sum(path.stat().st_size for path in (BUILD / name).rglob("*.warc.gz"))
-
-
 def fetch() -> None:
     """fetch, 20,000 URLs on 200 hosts, no pause"""
     wanted = inputs.doc_urls(200, 100)
@@ -139,9 +135,8 @@ def fetch() -> None:
             scrapy=lambda: checked(*scrapy, listing, fresh("scrapy") / "s.warc.gz"),
         )
     check(Snapshot(BUILD / "ours").summary()["records"]["response"] == 20_200, "we kept them all")
-    print(
-        f"  our WARCs: {_size('ours') / 1e6:.0f} MB, {_size('ours') / _size('wget'):.3f} of wget's"
-    )
+    size = warc_bytes("ours")
+    print(f"  our WARCs: {size / 1e6:.0f} MB, {size / warc_bytes('wget'):.3f} of wget's")
 
 
 def crawl() -> None:
