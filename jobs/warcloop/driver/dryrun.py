@@ -15,7 +15,7 @@ from warcloop.folder.snapshot import archives_in, unread_archives
 from warcloop.mapreduce.launch import Launcher
 from warcloop.storage import Entry, lease
 
-CORE_SECONDS_PER_GB = 113  # Of gzipped real pages, as docs/performance.md measures them.
+CORE_SECONDS_PER_GB = 82  # Of gzipped real pages, as docs/performance.md measures them.
 
 
 def describe(order: CheckedCommand, launcher: Launcher) -> dict[str, Any]:
