@@ -1,11 +1,11 @@
 """Whole crawls that are kept in S3."""
 
 import gzip
-import itertools
 import os
 import threading
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -87,19 +87,21 @@ def test_warcs_are_moved_several_at_a_time(remote, aws):
 
 @pytest.mark.long
 def test_a_scratch_disk_that_is_full_for_a_moment_leaves_a_whole_warc(web, remote, monkeypatch):
-    real, calls = files._write_all, itertools.count()
+    writes = []
 
     def full_once(descriptor, data):
-        if next(calls) == 20:
+        writes.append(bytes(data))
+        if len(writes) == 2:
             os.write(descriptor, data[:99])
             raise OSError(28, "No space left on device")
-        return real(descriptor, data)
+        return os.write(descriptor, data)
 
-    monkeypatch.setattr(files, "_write_all", full_once)
+    monkeypatch.setattr(files, "os", SimpleNamespace(**vars(os) | {"write": full_once}))
     run, wanted = Runs(web, remote), [f"http://h{n}.test/" for n in range(40)]
     with pytest.raises(WarcloopError, match="No space left"):
         run.fetch(*wanted, runner="inline")
     (kept,) = run.snapshot.warcs()
-    assert gzip.decompress(storage.read_bytes(kept.uri)).count(b"WARC-Type: metadata") == 19
+    assert storage.read_bytes(kept.uri) == writes[0]
+    assert b"WARC-Type: metadata" in gzip.decompress(writes[0])
     rows = run.fetch(*wanted, runner="inline")
     assert {rows[url]["state"] for url in wanted} == {"fetched"}
