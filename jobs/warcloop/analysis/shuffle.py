@@ -30,7 +30,6 @@ TOTALS = "total"  # In place of a partition, and as long as one.
 WAKE = "wake"
 JOURNAL = "journal"  # Names a file of lines, which the only reducer can read for itself.
 LINE_TEXT = 1 << 15  # Characters of URLs in a line, beyond which another is begun.
-_BARRED = RouteKind.BARRED
 _BATCH_TEXT = 1 << 19
 _ORIGINS_CACHED = 1 << 16
 _MOST_HOST_LINKS = 200_000  # Pairs of an origin and a domain, held to leave out repeats.
@@ -157,17 +156,16 @@ class Output:
                 yield f"{label(_decode_shard(text).shard % self._partitions)}\t{tag}\t{text}"
 
     def take(self, is_last: bool = False) -> list[str]:
-        lines, via, via_domain = self._lines, "", 0
+        lines = self._lines
         for route, targets, inlinks in self._links:
-            if route.via != via and (via := route.via):
-                via_domain = self.shard(urls.origin(via)) % DOMAIN_SHARDS
-            kind, hops, seed = route.kind, route.hops, route.seed
-            is_vote = inlinks and via and kind < _BARRED
+            kind, hops, via, seed = route.kind, route.hops, route.via, route.seed
+            is_vote = inlinks and via and kind < RouteKind.BARRED
+            voter = self.shard(urls.origin(via)) % DOMAIN_SHARDS if is_vote else None
             row = Links(
                 kind, routes.distance(hops, seed), "", hops, via, seed, route.source, inlinks
             )
-            row.domain, row.nesting = via_domain if is_vote else 0, routes.nesting(kind, hops)
-            for partition, runs in self._divide(targets, via_domain if is_vote else None).items():
+            row.domain, row.nesting = voter or 0, routes.nesting(kind, hops)
+            for partition, runs in self._divide(targets, voter).items():
                 for text in joined(runs):
                     row.targets = text
                     lines.append(f"{label(partition)}\tlinks\t{_encode(row).decode()}\n")

@@ -103,11 +103,10 @@ def count(server: ServerFacts, capture: Capture, lasting: bool) -> None:
     if visit.reason == PRIVATE:
         server.refused = max(server.refused, capture.date)
     if visit.tries:
-        counts = server.counts
-        counts["timed_fetches"] = counts.get("timed_fetches", 0) + 1
-        counts["fetch_time_ms"] = counts.get("fetch_time_ms", 0) + visit.fetch_time_ms
+        timing = {"timed_fetches": 1, "fetch_time_ms": visit.fetch_time_ms}
+        add_counts(server.counts, timing)
         if not is_answer:
-            add_counts(counts, {"fetch_non_responses": 1})
+            add_counts(server.counts, {"fetch_non_responses": 1})
         server.slowest_ms = max(server.slowest_ms, visit.fetch_time_ms)
         pace = Pace(
             visit.ended,

@@ -86,7 +86,7 @@ class HtmlReader:
             self._read_fragment(fragment)
             if self._text_left < 0:
                 self._page.limits["links_per_page"] = 1
-            is_alone = not self._inner or all(len(inner.data) < _SMALL for inner in self._inner)
+            is_alone = all(len(inner.data) < _SMALL for inner in self._inner)
             if fragment.is_whole and is_alone and not self._depth:
                 self._page.notes["tree"] = fragment.tree  # For its text, if that is asked for.
             del fragment  # Or the trees of nested documents would be in memory together.

@@ -43,7 +43,6 @@ class WarcFiles:
         self.compress_packed = writer.compressor(0) if is_default else self.compress
         self.name = ""  # Of the current file, once it is committed.
         self.size = 0
-        self.warcinfo = b""  # Its first record.
         self._local = storage.is_local(folder)
         self._folder = storage.absolute(folder)
         self._prefix, self._settings = prefix, settings
@@ -136,13 +135,13 @@ class WarcFiles:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         else:
             self._descriptor, self._path = tempfile.mkstemp(".warc.gz", "warcloop-")
-        self.warcinfo = warcinfo_record(self.name, self._settings)
-        self._held = [self.compress(self.warcinfo)]
+        self._held = [self.compress(warcinfo_record(self.name, self._settings))]
         self.size = len(self._held[0])
 
     def _send(self) -> None:
+        assert self._descriptor is not None
         data, self._held = memoryview(b"".join(self._held)), []
         self._hash.update(data)
         self._sent += len(data)
-        while data and self._descriptor is not None:
+        while data:
             data = data[os.write(self._descriptor, data) :]

@@ -13,7 +13,6 @@ from warcloop.fetcher.files import WarcFile, WarcFiles
 from warcloop.fetcher.hosts import HostState
 from warcloop.fetchlist import FetchItem
 from warcloop.progress import Progress
-from warcloop.warc.header import Header
 from warcloop.warc.metadata import FetchMetadata
 from warcloop.warc.payload import MAX_BLOCK
 from warcloop.warc.record import Record
@@ -116,18 +115,13 @@ class Recorder:
             )
             for draft in batch
         ]
-        written = self._written
         for draft, members in zip(batch, packed, strict=True):
-            opens_file = not files.is_open
+            types = draft.types if files.is_open else ["warcinfo", *draft.types]
             offset, length = files.add(*members)
-            if opens_file:
-                header, gap, rest = files.warcinfo.partition(b"\r\n\r\n")
-                info = Record(Header.from_bytes(header + gap), rest.removesuffix(gap), files.name)
-                written.append(Written(info, ["warcinfo"]))
             block = draft.block
             data = _read_back(block) if block.file else block.view
             record = Record(draft.header, data, files.name, offset, length, http=draft.http)
-            written.append(Written(record, draft.types, draft.metadata, draft.request))
+            self._written.append(Written(record, types, draft.metadata, draft.request))
             self._written_size += block.size
             ends_visit = "metadata" in draft.types  # A DNS record stays with the visit after it.
             if files.size >= self._warc_size and ends_visit:

@@ -77,20 +77,16 @@ class Response:
         return self.stored_head.raw != self.head.raw or bool(self._mask and self._mask.used)
 
     def write(self, parts: list[BodyPart]) -> None:
-        data = b"".join([data for data, _ in parts])
-        self.received += len(data)
+        self.received += sum([len(data) for data, _ in parts])
         if self._kept:
-            self._kept.write(data)
-        if self._mask:
-            self._store_masked(self._mask.feed(parts, last=False), self._pool)
-        else:
-            self._store(parts, data, self._pool)
+            self._kept.write(b"".join([data for data, _ in parts]))
+        self._store(self._mask.feed(parts, last=False) if self._mask else parts, self._pool)
 
     def finish(self, cut: bool) -> bool:
         """False if masking has cost the body its end."""
         self._cut, whole = cut, True
         if self._mask:
-            self._store_masked(self._mask.feed([], last=True), None)
+            self._store(self._mask.feed([], last=True), None)
             whole = not self._packed or self._mask_unpacked(self._mask)
         self.digest = label(self._payload.digest())
         return whole
@@ -113,13 +109,11 @@ class Response:
         assert self._kept
         return payload.decode(self._kept, 0, self.head.codings, limit, short=self._cut)
 
-    def _store_masked(self, parts: list[BodyPart], pool: BufferPool | None) -> None:
-        self._store(parts, b"".join([data for data, _ in parts]), pool)
-
-    def _store(self, parts: list[BodyPart], data: bytes, pool: BufferPool | None) -> None:
-        for part, is_payload in parts:
+    def _store(self, parts: list[BodyPart], pool: BufferPool | None) -> None:
+        for data, is_payload in parts:
             if is_payload:
-                self._payload.update(part)
+                self._payload.update(data)
+        data = b"".join([data for data, _ in parts])
         if pool:
             pool.add(self.block, data)
         else:

@@ -87,8 +87,7 @@ class HttpHead:
     @property
     def is_chunked(self) -> bool:
         """On the wire. HTTP/1.0 has no chunks, whatever the header says."""
-        is_named = "chunked" in self.codings and "chunked" in self._list("transfer-encoding")
-        return is_named and not self._is_old
+        return "chunked" in self._list("transfer-encoding") and not self._is_old
 
     @property
     def content_length(self) -> int | None:

@@ -60,8 +60,7 @@ class Spool:
         return self._file
 
     def read(self, start: int, limit: int) -> bytes:
-        self._file.seek(start)
-        return self._file.read(max(0, min(limit, self.size - start, self.limit - start)))
+        return self.stream(start).read(max(0, min(limit, self.kept - start)))
 
 
 def _close(file: BinaryIO) -> None:

@@ -7,9 +7,9 @@ from warcloop.warc.record import Record
 
 
 class Written(Struct, gc=False):
-    """The records of one visit, or one record that stands alone, such as a warcinfo."""
+    """The records of one visit, or one record that stands alone, such as a DNS record."""
 
     record: Record  # Of a visit: its capture, or else its metadata.
-    types: list[str]  # Of them all.
+    types: list[str]  # Of them all, and of the warcinfo before them if they open a file.
     metadata: FetchMetadata | None = None  # Only a visit has it.
     request: bytes = b""
