@@ -20,7 +20,7 @@ _PROSE = 150  # Characters of text in one piece that no list of chosen filters c
 # These steps rearrange the same things, so it is each word that must be new.
 _REARRANGING = (StepKind.QUERY, StepKind.TREE, StepKind.HOST)
 _NUMBER = re.compile(rb"\d(?<!\w\d)\d*\b")
-_WORD = re.compile(rb"[A-Za-z\d\x80-\xff]+")
+_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _DATE_NAME = re.compile(
     rb"\b(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?|Jan(?:uary)?"
     rb"|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?"
@@ -85,8 +85,13 @@ def _pieces(text: bytes, url: str, step: Step) -> list[bytes]:
     pieces = text.split(b"\n")
     if step.kind not in _REARRANGING:
         return pieces
-    words = set(_WORD.findall(text)).difference(_WORD.findall(url.encode()))
+    words = _words(text) - _words(url.encode())
     return [*words, *(piece for piece in pieces if len(piece) > _PROSE + len(url))]
+
+
+def _words(text: bytes) -> set[bytes]:
+    """Runs of letters, digits and bytes that are not ASCII."""
+    return set(text.translate(_SPACED).split())
 
 
 def _links(page: Page, kind: StepKind, steps: dict[str, Step]) -> Iterator[str]:
