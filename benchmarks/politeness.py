@@ -142,12 +142,22 @@ def slow_rounds(compare: Compare) -> None:
 
 def https(compare: Compare) -> None:
     """a crawl of 50 hosts with the English Debian handbook, HTTPS and gzip, no pause"""
-    hosts, authority, folder = 50, trustme.CA(), fresh("tls")
+    _beside_release(compare, 50, "/debian-handbook/html/en-US/index.html")
+
+
+def https_sites(compare: Compare) -> None:
+    """the same for 8 hosts of PostgreSQL's manual, 8 of Python's, and one Japanese handbook"""
+    _beside_release(compare, 8, "/postgresql-doc-15/html/index.html")
+    _beside_release(compare, 8, "/python3.11/html/index.html")
+    _beside_release(compare, 1, "/debian-handbook/html/ja-JP/index.html")
+
+
+def _beside_release(compare: Compare, hosts: int, home: str) -> None:
+    authority, folder = trustme.CA(), fresh("tls")
     authority.cert_pem.write_to_path(folder / "ca.pem")
     certificate = authority.issue_cert(*map(nginx.address, range(hosts)))
     certificate.private_key_and_cert_chain_pem.write_to_path(pem := folder / "server.pem")
     directives = f"ssl_certificate {pem}; ssl_certificate_key {pem}; gzip on; gzip_types text/css;"
-    home = "/debian-handbook/html/en-US/index.html"
     seeds = [nginx.origin(n).replace("http:", "https:") + home for n in range(hosts)]
     crawl = ["crawl", *seeds, "--delay=0", "--ca-file", folder / "ca.pem", *FLAGS]
     fetched: list[Counter[str]] = []
@@ -167,4 +177,4 @@ def https(compare: Compare) -> None:
     print(f"  {len(fetched[0]):,} URLs; our WARCs are {share:.3f} of the release's")
 
 
-CASES = (uneven, interlinked, slow, slow_rounds, https)
+CASES = (uneven, interlinked, slow, slow_rounds, https, https_sites)
