@@ -37,7 +37,7 @@ setup(
         "pypdf[crypto]>=7.4",
         "regex>=2024.4",
         "rich>=13",
-        "turbohtml>=1.16",
+        "turbohtml>=1.17.5",
         "warcio>=1.7.5",
         "zstandard>=0.23",
         # mrjob imports two modules that Python has since dropped.

@@ -36,6 +36,27 @@ def test_what_a_script_names(script, expected):
     assert links(script, JS) == {f"E {name}" for name in expected.split()}
 
 
+@pytest.mark.parametrize("gap", ["", " ", "\n\t", "/* c */", " // c\n"])
+@pytest.mark.parametrize("quote", ["'", '"', "`"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import~'/a'",
+        "import~'\\/a'",
+        f"import~'{SITE}a'",
+        "export * from~'../a'",
+        "import~(~'/a'~)",
+        "new Worker~(~'/a')",
+        "navigator.serviceWorker~?.register~('/a')",
+        "CSS.paintWorklet.addModule~('/a')",
+        "importScripts~(~'/a')",
+        "new URL~(~'/a', import.meta.url)",
+    ],
+)
+def test_each_way_to_load_is_found_by_itself(script, quote, gap):
+    assert links(script.replace("'", quote).replace("~", gap), JS) == {"E /a"}
+
+
 def test_a_worker_is_relative_to_the_page():
     script = "new Worker('w.js'); navigator.serviceWorker.register('/sw.js')"
     assert links(script, JS, hops="LE", via=SITE + "app/") == {"E /app/w.js", "E /sw.js"}

@@ -17,11 +17,18 @@ _TYPES = {
     "module": "module",
     "importmap": "importmap",
 }
-# A script without one of these words loads nothing that is sought here.
-_HINTS = (b"import", b"export", b"Worker", b"Worklet")
+# Each match of _LOADS leaves one of these in the raw script, where a slash may start a comment.
+# They are apart since a search is fastest for a pattern that starts with plain characters.
+_BEFORE_URL = rb"""\s*+(?:\(\s*+)?(?:/|["'`](?:[./\\]|http))"""
+_HINTS = (
+    re.compile(rb"import(?:\.meta|Scripts|%b)" % _BEFORE_URL),
+    re.compile(rb"from" + _BEFORE_URL),
+    re.compile(rb"Work(?:er\s*+[(?./]|let\.)"),
+    re.compile(rb"__vite__mapDeps"),
+)
 _IS_URL = r"(?:\.{0,2}/|https?://)"  # Any other specifier is a name for an import map to resolve.
 _LOADS = re.compile(
-    rf"""(?<![\w$.])(?:
+    rf"""(?=[finsW])(?:(?<![\w$.])(?:
         (?:import|from)\s*+"(?P<static>{_IS_URL}[^"]*+)"
       | import\s*+\(\s*+"(?P<dynamic>{_IS_URL}[^"]*+)"\s*+[,)]
       | new\s++URL\s*+\("(?P<asset>[^"]++)(?<![/.])",
@@ -30,7 +37,7 @@ _LOADS = re.compile(
       )
       | (?:serviceWorker\s*+\??\.register|Worklet\.addModule)\s*+\("(?P<service>[^"]++)"\s*+[,)]
       | \bimportScripts\s*+\((?P<list>(?:"[^"]*+",?){{1,1000}})\)
-    """.encode(),
+    )""".encode(),
     re.X,
 )
 _IMPORT = re.compile(r"import\b")
@@ -49,9 +56,7 @@ class ModuleExtractor(Processor):
 
     def process(self, page: Page) -> None:
         if media.kind(page) == "script":
-            data = document.of(page).data
-            if any(hint in data for hint in _HINTS):
-                _read_script(page, data, page.url, _loading_page(page))
+            _read_script(page, document.of(page).data, page.url, _loading_page(page))
             return
         base = page.notes["base"]
         for kind, data in page.notes["scripts"]:
@@ -84,6 +89,8 @@ def _loading_page(page: Page) -> str | None:
 
 
 def _read_script(page: Page, script: bytes, base: str, page_url: str | None) -> None:
+    if not any(hint.search(script) for hint in _HINTS):
+        return
     code = javascript.outline(script)
     for match in _LOADS.finditer(code):
         if page.full:
