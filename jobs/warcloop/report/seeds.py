@@ -54,13 +54,18 @@ def brief(snapshot: Snapshot, most: int, *, with_costs: bool) -> SeedBrief:
     if not any(batch.count for batch in snapshot.manifest.seeds):
         return SeedBrief({}, [])
     db = snapshot.indexed if with_costs else snapshot.db
-    db.engine.create("outcomes", f"from {seeds.outcomes(db)}")
-    found = dict(db.engine.run("select outcome, count(*) from outcomes group by all"))
+    db.engine.create(
+        "by_outcome",
+        f"""select outcome, count(*) as seeds, min_by(o, seed, {most}) as earliest
+        from {seeds.outcomes(db)} o group by outcome""",
+    )
+    found = dict(db.engine.run("select outcome, seeds from by_outcome"))
     counts = {outcome: found[outcome] for outcome in seeds.OUTCOMES if outcome in found}
     wanted = "true" if with_costs else f"outcome in {seeds.TROUBLES}"
     if not with_costs and counts.keys().isdisjoint(seeds.TROUBLES):
         return SeedBrief(counts, [])
-    select = f"from outcomes where {wanted} order by {_WORST_FIRST} limit {most}"
+    select = f"""from (select unnest(earliest, recursive := true) from by_outcome where {wanted})
+        order by {_WORST_FIRST} limit {most}"""
     if with_costs:
         shown = {seed for (seed,) in db.engine.run(f"select seed from ({select})")}
         select = f"{_completed(snapshot, f'({select})', shown)} order by {_WORST_FIRST}"
