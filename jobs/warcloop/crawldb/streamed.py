@@ -14,8 +14,9 @@ _BLOCK = 256 << 10
 
 
 def path_of(engine: Engine, uri: str) -> str:
-    if not engine.connection.filesystem_is_registered(PROTOCOL):
+    if not engine.has_filesystem:
         engine.connection.register_filesystem(_Files())
+        engine.has_filesystem = True
     return f"{PROTOCOL}://{uri.encode().hex()}"  # In hex, so that no sign is taken for a pattern.
 
 

@@ -195,6 +195,7 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # It is rendered once.
         # Asking for the context keeps Jinja from applying it to the template's own text.
         finalize=jinja2.pass_eval_context(lambda _, value: _as_text(value)),
     )
