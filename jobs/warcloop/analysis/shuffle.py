@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from msgspec import Struct, json
 
 from warcloop import urls
+from warcloop.analysis import combiner
 from warcloop.analysis.work import AnalysisSpec
 from warcloop.crawldb import routes
 from warcloop.crawldb.families import Sketch
@@ -118,7 +119,10 @@ class Output:
         self._lines: list[str] = []
         self._linking: dict[str, list[str]] = defaultdict(list)  # Domains, by the origin linked to.
         self._host_links = 0
-        self._links: list[tuple[Route, str, int]] = []
+        self._links: list[combiner.RoutedLinks] = []
+        # The order `rank` counts distinct pages, so it needs a line from each.
+        self._combines = spec.settings.get("order") != "rank"
+        self._combiner = combiner.EmbedCombiner()
         self._size = 0
 
     @property
@@ -134,8 +138,10 @@ class Output:
     def add_links(self, route: Route, targets: Collection[str], inlinks: int = 0) -> None:
         if self.watcher:
             self.watcher(route, targets)
-        self._links.append((route, text := " ".join(targets), inlinks))
-        self._size += len(text) + len(route.via) + len(route.hops)
+        text = " ".join(targets)
+        if not (self._combines and self._combiner.absorbs(route, text, inlinks)):
+            self._links.append((route, text, inlinks))
+            self._size += len(text) + len(route.via) + len(route.hops)
 
     def relabeled(self, lines: Iterable[str], partitions: int) -> Iterator[str]:
         """Lines that were made for `partitions`, as they would be made here."""
@@ -157,6 +163,8 @@ class Output:
 
     def take(self, is_last: bool = False) -> list[str]:
         lines = self._lines
+        if is_last or self._combiner.size > combiner.MOST_BYTES:
+            self._links += self._combiner.take()
         for route, targets, inlinks in self._links:
             kind, hops, via, seed = route.kind, route.hops, route.via, route.seed
             is_vote = inlinks and via and kind < RouteKind.BARRED
