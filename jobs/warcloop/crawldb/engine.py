@@ -149,7 +149,6 @@ class Engine:
         self.batch = _BATCH  # Rows that Python holds at once.
         self.connection = _connect(self.folder)
         self._tables: set[str] = set()
-        self.has_filesystem = False  # One for remote files. To ask DuckDB would import fsspec.
         self.close = weakref.finalize(self, _close, self.connection, self.folder, os.getpid())
 
     def recycle(self) -> None:
@@ -157,7 +156,7 @@ class Engine:
 
         Only for an engine whose settings are as they began, and that has no tables but `create`'s.
         """
-        if self.close.alive and not _spare and not self.has_filesystem:
+        if self.close.alive and not _spare and not self.connection.list_filesystems():
             self.run("".join(f"drop table {name};" for name in self._tables) + "select 1")
             self.close.detach()
             _spare.append(self.connection)

@@ -14,9 +14,8 @@ _BLOCK = 256 << 10
 
 
 def path_of(engine: Engine, uri: str) -> str:
-    if not engine.has_filesystem:
+    if not engine.connection.filesystem_is_registered(PROTOCOL):
         engine.connection.register_filesystem(_Files())
-        engine.has_filesystem = True
     return f"{PROTOCOL}://{uri.encode().hex()}"  # In hex, so that no sign is taken for a pattern.
 
 
