@@ -65,6 +65,18 @@ def nested_returns(hit):
     page(hit, prose(hit.path.partition("?")[0]), links)
 
 
+TEMPLATE = prose("template", 2000)
+
+
+def long_ends(hit, status=200):
+    """Each folder has three more, and a long page that leads no deeper."""
+    if not hit.path.endswith(".html"):
+        return page(hit, "", [(href, "") for href in ("a/", "b/", "c/", "d/end.html")])
+    if status == 200:
+        return page(hit, f"{TEMPLATE}<p>This is {hit.path}", [])
+    return hit.respond(f"{TEMPLATE}<p>Did you mean <b>{prose(hit.path, 3)}</b>?", status)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("handler", "seed", "most"),
@@ -75,8 +87,10 @@ def nested_returns(hit):
         (traps.soft_404, HOME, 500),
         (traps.subdomains, "http://wild.test/", 400),
         (nested_returns, HOME, 200),
+        (long_ends, HOME + "top/", 500),
+        (partial(long_ends, status=404), HOME + "top/", 500),
     ],
-    ids=["facets in the path", "days", "sessions", "soft 404s", "subdomains", "?next="],
+    ids=["path facets", "days", "sessions", "soft 404s", "subdomains", "?next=", "ends", "404s"],
 )
 def test_a_trap_ends_by_itself(web, run, handler, seed, most):
     serve(web, handler)
@@ -107,6 +121,20 @@ def test_a_long_listing_is_whole_beside_an_empty_calendar_and_an_empty_pager(web
     assert len(asked(web, "/cal/")) <= 100
     assert run.snapshot.gaps().counts()["budget"] == 0
     assert_rebuilds(run, HOME)
+
+
+@pytest.mark.long
+def test_a_tree_is_whole_whose_long_pages_differ_in_one_word(web, run):
+    def site(hit):
+        if hit.path.endswith(".html"):
+            return page(hit, f"{TEMPLATE} {prose(hit.path, 3).replace(' ', '')}", [])
+        level = hit.path.count("/")
+        folders = [f"{level}{n}/" for n in range(4) if level < 6]
+        return page(hit, "", [(href, "") for href in (*folders, "a/end.html")])
+
+    serve(web, site)
+    run.crawl(HOME + "top/")
+    assert len(asked(web, "end.html")) == 1 + 4 + 16 + 64 + 256
 
 
 def test_a_given_depth_counts_every_step_of_a_series(web, run):

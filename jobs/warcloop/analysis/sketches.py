@@ -19,6 +19,7 @@ from warcloop.settings.model import DEFAULT_DEPTH
 _SIBLINGS_FROM = 10  # Depth. Most links are to siblings, and so deep only a series has got.
 _MOST_TEXT = 1 << 20
 _PROSE = 150  # Characters of text in one piece that no list of chosen filters comes to.
+_LONG_TEXT = 1 << 13
 # These steps rearrange the same things, so it is each word that must be new.
 _REARRANGING = (StepKind.QUERY, StepKind.TREE, StepKind.HOST)
 _NUMBER = regex.compile(rb"([0-9](?<!\w\d)[0-9]*\b)")  # It skips ahead three times as fast as re.
@@ -70,14 +71,15 @@ def sketch(page: Page, attempt: Attempt, step: Step, steps: dict[str, Step]) -> 
         is_whole = attempt.type not in ("revisit", "metadata") and not attempt.location
         content += [(attempt.digest or url).encode()] * is_whole
     else:
-        parts = _NUMBER.split(_pieces(page.texts, url, step))
+        is_leaf = kind == StepKind.TREE and not steps and page.status == 200
+        parts = _NUMBER.split(_pieces(page.texts, url, step, is_leaf))
         made.numbers = pack(parts[1::2])
         content += b"".join(parts[::2]).split(b"\n")
     made.content = pack(content)
     return made
 
 
-def _pieces(texts: list[str], url: str, step: Step) -> bytes:
+def _pieces(texts: list[str], url: str, step: Step, is_leaf: bool) -> bytes:
     """A line for each piece of text that could be new."""
     text = "\n".join(dict.fromkeys(texts))[:_MOST_TEXT].encode(errors="replace")
     echoes = [*families.TOKEN.findall(url)[:8], step.parameter.partition("=")[2]]
@@ -87,6 +89,10 @@ def _pieces(texts: list[str], url: str, step: Step) -> bytes:
         text = _DATE_NAME.sub(b"0", text)
     if step.kind not in _REARRANGING:
         return text
+    # A long page at a tree's end is nearly always an article, and its words are costly to sift.
+    # As one piece it is new whenever any of them is.
+    if is_leaf and len(text) > _LONG_TEXT:
+        return text.replace(urls.path(url).encode(), b"").replace(b"\n", b" ")
     longest = _PROSE + len(url)
     prose = [line for line in text.split(b"\n") if len(line) > longest]
     return b"\n".join([*_words(text).difference(_words(url.encode())), *prose])
