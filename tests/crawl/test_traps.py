@@ -1,6 +1,7 @@
 """Traps end by themselves, long series are whole, and nothing real is lost. By the server's log."""
 
 import json
+import random
 from functools import partial
 from urllib.parse import quote
 
@@ -68,13 +69,19 @@ def nested_returns(hit):
 TEMPLATE = prose("template", 2000)
 
 
-def long_ends(hit, status=200):
+def long_ends(hit):
     """Each folder has three more, and a long page that leads no deeper."""
     if not hit.path.endswith(".html"):
         return page(hit, "", [(href, "") for href in ("a/", "b/", "c/", "d/end.html")])
-    if status == 200:
-        return page(hit, f"{TEMPLATE}<p>This is {hit.path}", [])
-    return hit.respond(f"{TEMPLATE}<p>Did you mean <b>{prose(hit.path, 3)}</b>?", status)
+    crumbs, counters = " > ".join(hit.path.split("/")), random.Random(hit.path).choices("12", k=20)
+    return page(hit, "<p>".join([crumbs, TEMPLATE, *counters]), [])
+
+
+def joined_filters(hit):
+    chosen = sorted(query(hit))
+    wider = (sorted({*chosen, word}) for word in traps.WORDS[:12])
+    links = [("?" + "&".join(f"{name}=on" for name in names), "More") for names in wider]
+    page(hit, "_".join(chosen), links)
 
 
 @pytest.mark.long
@@ -88,9 +95,9 @@ def long_ends(hit, status=200):
         (traps.subdomains, "http://wild.test/", 400),
         (nested_returns, HOME, 200),
         (long_ends, HOME + "top/", 500),
-        (partial(long_ends, status=404), HOME + "top/", 500),
+        (joined_filters, HOME + "shop", 500),
     ],
-    ids=["path facets", "days", "sessions", "soft 404s", "subdomains", "?next=", "ends", "404s"],
+    ids=["path facets", "days", "sessions", "soft 404s", "subdomains", "?next=", "ends", "joined"],
 )
 def test_a_trap_ends_by_itself(web, run, handler, seed, most):
     serve(web, handler)
@@ -135,6 +142,19 @@ def test_a_tree_is_whole_whose_long_pages_differ_in_one_word(web, run):
     serve(web, site)
     run.crawl(HOME + "top/")
     assert len(asked(web, "end.html")) == 1 + 4 + 16 + 64 + 256
+
+
+def test_a_records_own_number_counts_among_its_new_ones(web, run):
+    def site(hit):
+        number = int(query(hit)["id"])
+        rng = random.Random(number)
+        readings = " ".join(str(rng.randrange(10**9)) for _ in range(7))
+        later = f"<a href=/rec?id={number + 5000}>Next</a>" * (number < 10_200_000)
+        hit.respond(f"<p>Record {number}: {readings}</p>{later}")
+
+    serve(web, site)
+    run.crawl(HOME + "rec?id=10000000")
+    assert len(asked(web, "/rec")) == 41
 
 
 def test_a_given_depth_counts_every_step_of_a_series(web, run):

@@ -19,11 +19,10 @@ from warcloop.settings.model import DEFAULT_DEPTH
 _SIBLINGS_FROM = 10  # Depth. Most links are to siblings, and so deep only a series has got.
 _MOST_TEXT = 1 << 20
 _PROSE = 150  # Characters of text in one piece that no list of chosen filters comes to.
-_LONG_TEXT = 1 << 13
 # These steps rearrange the same things, so it is each word that must be new.
 _REARRANGING = (StepKind.QUERY, StepKind.TREE, StepKind.HOST)
-_NUMBER = regex.compile(rb"([0-9](?<!\w\d)[0-9]*\b)")  # It skips ahead three times as fast as re.
-_SPACED = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
+_NUMBER = regex.compile(rb"[0-9](?<!\w\d)[0-9]*\b")  # It skips ahead three times as fast as re.
+_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _DATE_NAME = re.compile(
     rb"\b(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?|Jan(?:uary)?"
     rb"|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?"
@@ -71,35 +70,30 @@ def sketch(page: Page, attempt: Attempt, step: Step, steps: dict[str, Step]) -> 
         is_whole = attempt.type not in ("revisit", "metadata") and not attempt.location
         content += [(attempt.digest or url).encode()] * is_whole
     else:
-        is_leaf = kind == StepKind.TREE and not steps and page.status == 200
-        parts = _NUMBER.split(_pieces(page.texts, url, step, is_leaf))
-        made.numbers = pack(parts[1::2])
-        content += b"".join(parts[::2]).split(b"\n")
+        text = "\n".join(dict.fromkeys(page.texts))[:_MOST_TEXT].encode(errors="replace")
+        made.numbers = pack(_NUMBER.findall(text))
+        content += _pieces(text, url, step)
     made.content = pack(content)
     return made
 
 
-def _pieces(texts: list[str], url: str, step: Step, is_leaf: bool) -> bytes:
-    """A line for each piece of text that could be new."""
-    text = "\n".join(dict.fromkeys(texts))[:_MOST_TEXT].encode(errors="replace")
+def _pieces(text: bytes, url: str, step: Step) -> list[bytes]:
     echoes = [*families.TOKEN.findall(url)[:8], step.parameter.partition("=")[2]]
     for echo in filter(None, echoes):
         text = text.replace(echo.encode(), b"")
     if step.kind == StepKind.DATE:
         text = _DATE_NAME.sub(b"0", text)
+    text = _NUMBER.sub(b"", text)
+    pieces = text.split(b"\n")
     if step.kind not in _REARRANGING:
-        return text
-    # A long page at a tree's end is nearly always an article, and its words are costly to sift.
-    # As one piece it is new whenever any of them is.
-    if is_leaf and len(text) > _LONG_TEXT:
-        return text.replace(urls.path(url).encode(), b"").replace(b"\n", b" ")
-    longest = _PROSE + len(url)
-    prose = [line for line in text.split(b"\n") if len(line) > longest]
-    return b"\n".join([*_words(text).difference(_words(url.encode())), *prose])
+        return pieces
+    words, longest = _words(text), _PROSE + len(url)
+    words -= _words(url.encode())
+    return [*words, *[piece for piece in pieces if len(piece) > longest]]
 
 
 def _words(text: bytes) -> set[bytes]:
-    """Runs of letters, digits, underscores and bytes that are not ASCII."""
+    """Runs of letters, digits and bytes that are not ASCII."""
     return set(text.translate(_SPACED).split())
 
 
