@@ -1,6 +1,7 @@
 """A round writes only what changed, and the manifest does not grow with the data."""
 
 import math
+import os
 import random
 
 import duckdb
@@ -12,6 +13,7 @@ from warcloop.crawldb import store
 from warcloop.crawldb.engine import Engine
 from warcloop.crawldb.schema import Part, ServerRow, ShortTrailerRow
 from warcloop.crawldb.servers import ServerFacts
+from warcloop.report import page
 
 
 def test_a_round_leaves_a_large_base_alone(web, run, tmp_path):
@@ -83,3 +85,11 @@ def test_damage_goes_to_a_table(tmp_path):
     found = warcloop.analyze(tmp_path / "in.warc", output=tmp_path / "out")
     assert len(found.summary()["damaged"]) == 3000
     assert (tmp_path / "out/warcloop.json").stat().st_size < 10_000
+
+
+def test_a_report_needs_no_temporary_folder_that_a_kill_would_leave(web, run):
+    web.add("http://a.test/", "<a href=/next>")
+    run.crawl("http://a.test/")
+    snapshot = run.snapshot
+    assert "a.test" in page.render(snapshot, None).decode()
+    assert not os.path.exists(snapshot.db.engine.folder)

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -101,9 +101,13 @@ class RowSpool:
     """Rows from Python on their way to the engine."""
 
     def __init__(self, engine: "Engine", row: type[Struct]) -> None:
-        self._engine, self._row, self._path = engine, row, engine.new_path()
+        self._engine, self._row = engine, row
         self._lines: list[bytes] = []
         self._size = self.rows = 0
+
+    @cached_property
+    def _path(self) -> str:
+        return self._engine.new_path()
 
     def add(self, row: Struct) -> None:
         self.add_line(_encoder.encode(row) + b"\n")
