@@ -1,7 +1,8 @@
-"""Parse HTML with turbohtml, which builds the standard's tree in linear time.
+"""Parse HTML with turbohtml, which builds the standard's tree.
 
 A tree can take 50 times its markup in memory, and 2 kB for each tag where formatting elements are
-left open. So a large document is cut before start tags, and parsed one fragment at a time.
+left open. Thousands of those, closed out of order, also take quadratic time. So a large document is
+cut before start tags, and parsed one fragment at a time.
 """
 
 import re
