@@ -20,7 +20,7 @@ from warcloop.warc.spool import Spool
 from warcloop.warc.writer import Block
 from warcloop.warc.written import Written
 
-_BATCH = 24
+_BATCH = 8
 _BATCH_SECONDS = 0.02  # The longest that a visit waits for its batch to fill.
 _MOST_WAITING = 4 << 20  # Bytes of responses.
 _MOST_UNREAD, _MOST_UNREAD_BYTES, _UNREAD_SECONDS = 256, 8 << 20, 0.25
@@ -51,7 +51,9 @@ class Recorder:
     def record(self, item: FetchItem, visit: FetchMetadata, reply: Reply | None = None) -> None:
         self._count(visit)
         self._waiting.append((item, visit, reply, reply.started if reply else times.now()))
-        self._due = min(self._due, time.monotonic() + _BATCH_SECONDS)
+        # A visit is on disk before its host is asked again.
+        wait = min(_BATCH_SECONDS, reply.request.delay / 2) if reply else _BATCH_SECONDS
+        self._due = min(self._due, time.monotonic() + wait)
         if reply:
             self.unread[reply.request.host] = self.unread.get(reply.request.host, 0) + 1
         if reply and reply.response:
