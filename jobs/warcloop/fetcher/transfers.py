@@ -24,6 +24,7 @@ FAILOVER_SECONDS = 2.0  # To connect, while the host has another address to try.
 GRACE = 2.0  # Seconds that a round's end gives the transfers in flight.
 LEAST_RATE = 1000  # Bytes a second at which a body of unknown length is making headway.
 _LONGEST_TICK = 0.25
+_BATCH_SECONDS = 0.001  # The longest that a reply waits for others.
 _CHECK_EVERY = 0.05
 _MOST_STARVED = 10.0  # Seconds without a descriptor before the task gives up.
 
@@ -121,7 +122,12 @@ class Transfers:
 
     def wait(self, seconds: float) -> list[Transfer]:
         """Moves what bytes there are, and gives the transfers that have ended."""
+        until = time.monotonic() + seconds
         self._poller.wait(0 if self._ended else seconds)
+        # Replies cost less CPU in a batch. With half of them in, the servers still have work.
+        until = min(until, time.monotonic() + _BATCH_SECONDS)
+        while 0 < len(self._ended) < len(self._active) and (left := until - time.monotonic()) > 0:
+            self._poller.wait(left)
         now = time.monotonic()
         self._clock += min(now - self._ticked, _LONGEST_TICK)
         self._ticked = now
