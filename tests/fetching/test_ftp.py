@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import select
 import socket
@@ -76,7 +77,10 @@ def test_a_tree_is_crawled_and_recrawled_and_follows_from_its_warcs(run, root, t
         again = warcloop.analyze(warcs(run.folder), seeds="ftp://f/", output=tmp_path / "again")
         assert tables(again)["urls"] == tables(run.snapshot)["urls"]
 
+        before = (root / "pub").stat()
         (root / "pub/a.txt").unlink()
+        # The root's listing shows this time to the minute.
+        os.utime(root / "pub", ns=(before.st_atime_ns, before.st_mtime_ns))
         rows = run.crawl(resolve=at(server, "f"), recrawl_after=0)
     gone = rows["ftp://f:21/pub/a.txt"]
     assert (gone["status"], gone["reason"]) == (404, "FTP 550")
