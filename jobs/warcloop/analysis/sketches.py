@@ -71,7 +71,7 @@ def sketch(page: Page, attempt: Attempt, step: Step, steps: dict[str, Step]) -> 
         content += [(attempt.digest or url).encode()] * is_whole
     else:
         text = "\n".join(dict.fromkeys(page.texts))[:_MOST_TEXT].encode(errors="replace")
-        made.numbers = pack(_NUMBER.findall(text))
+        made.numbers = pack(_NUMBER.findall(text))  # With the echoes: a record's own id counts.
         content += _pieces(text, url, step)
     made.content = pack(content)
     return made

@@ -73,7 +73,7 @@ class FamilyRow(Struct):
 
 
 def pack(texts: Iterable[bytes]) -> bytes:
-    return array("I", [*set(map(crc32, texts))]).tobytes()
+    return array("I", [*set(map(crc32, texts))]).tobytes()  # An array fills faster from a list.
 
 
 class Family:

@@ -27,6 +27,7 @@ _HINTS = (
     re.compile(rb"__vite__mapDeps"),
 )
 _IS_URL = r"(?:\.{0,2}/|https?://)"  # Any other specifier is a name for an import map to resolve.
+# The look-ahead lists each branch's first letter, which halves the time of a search.
 _LOADS = re.compile(
     rf"""(?=[finsW])(?:(?<![\w$.])(?:
         (?:import|from)\s*+"(?P<static>{_IS_URL}[^"]*+)"
